@@ -1,0 +1,1 @@
+"""How a scenario is measured. Nothing here knows of labels or models."""

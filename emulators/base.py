@@ -1,0 +1,106 @@
+"""What every emulator provides, and what a run yields."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, field_validator
+
+from scenarios.checked import Checked
+from scenarios.network import Scenario
+
+OK = "ok"
+METRICS = ("throughput_mbps", "delay_p95_ms", "loss_observed")
+TIMELINE_INTERVALS = 150
+
+SchemeParameters = Mapping[str, Mapping[str, Any]]
+
+
+class EmulatorOptions(Checked):
+    """What belongs to a machine and not to a study. A study never stores these, so it can run no code."""
+
+    command: tuple[str, ...] = ()
+    command_timeout_s: float = Field(default=600, gt=0)
+    pantheon: Path | None = None
+    keep_logs: Path | None = None
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _split(cls, command: Any) -> Any:
+        return shlex.split(command) if isinstance(command, str) else command
+
+
+class Timeline(NamedTuple):
+    """Running totals at the end of each of the run's equal intervals."""
+
+    duration_s: float
+    received_bytes: NDArray[Any]
+    received_packets: NDArray[Any]
+    delay_sum_ms: NDArray[Any]
+
+    @property
+    def times_s(self) -> NDArray[np.float64]:
+        intervals = len(self.received_bytes)
+        return (np.arange(intervals) + 0.5) * self.duration_s / intervals
+
+    @property
+    def throughput_mbps(self) -> NDArray[np.float64]:
+        return np.diff(self.received_bytes, prepend=0) * 8e-6 * len(self.received_bytes) / self.duration_s
+
+    @property
+    def mean_delay_ms(self) -> NDArray[np.float64]:
+        """NaN where nothing arrived."""
+        packets = np.diff(self.received_packets, prepend=0)
+        return np.asarray(np.diff(self.delay_sum_ms, prepend=0) / np.where(packets > 0, packets, np.nan))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Pantheon's metrics for the scheme under test; or, with another `status`, why there are none."""
+
+    status: str = OK
+    throughput_mbps: float | None = None
+    delay_p95_ms: float | None = None
+    loss_observed: float | None = None
+    detail: str = ""
+    timeline: Timeline | None = field(default=None, compare=False, repr=False)
+
+
+class RunError(Exception):
+    """A run that must not count. The arguments are the outcome's `status` and `detail`."""
+
+    @property
+    def outcome(self) -> Outcome:
+        status, detail = self.args
+        return Outcome(status, detail=detail)
+
+
+class Cost(NamedTuple):
+    cores: float  # busy while the run lasts
+    seconds: float  # of wall time, generously
+
+
+class Emulator(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def version(self) -> str:
+        """Results of different versions are never pooled."""
+
+    @property
+    def is_real_time(self) -> bool:
+        """Whether runs take their `duration_s` on the clock, and are falsified by a busy host."""
+
+    def check(self) -> None:
+        """Get ready to run, or raise an InputError that says what is missing."""
+
+    def cost(self, scenario: Scenario, scheme: str) -> Cost:
+        """What a run needs. Raises an InputError if this emulator cannot make it."""
+
+    def run(self, scenario: Scenario, scheme: str, seed: int) -> Outcome:
+        """Measure. A run that fails returns its cause; it does not raise."""

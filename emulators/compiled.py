@@ -1,0 +1,89 @@
+"""Numba as the packet code uses it: typed records for state, and a cache that notices every edit."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Protocol, TypeVar, cast, get_args, get_origin, get_type_hints
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+
+# The packet code allocates nothing, so it can do without Numba's atomic reference counts (_nrt).
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_PACKAGE = Path(__file__).parent
+_SOURCES = ("compiled.py", "congestion/*.py", "transport/*.py", "sim/*.py", "real/udp.py", "../scenarios/network.py", "../scenarios/traces.py")
+
+
+class Array(Protocol[Item]):
+    """A NumPy array as compiled code sees it. In a record, give the length: `Annotated[Array[float], 8]`."""
+
+    def __getitem__(self, index: int, /) -> Item: ...
+    def __setitem__(self, index: int, value: Item, /) -> None: ...
+    def __len__(self) -> int: ...
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function that only other compiled code calls."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `compiled`, for the steps of the per-packet path, where a call costs as much as the work."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def entry_point(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk.
+
+    Numba watches only the function's own file, and names the cache after the function.
+    With the digest in that name, an edit to anything that it calls compiles it afresh.
+    """
+    function.__qualname__ += f"_{sources_digest()}"
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+@cache
+def sources_digest() -> str:
+    paths = [path for pattern in _SOURCES for path in sorted(_PACKAGE.glob(pattern))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
+
+
+@cache
+def record_dtype(annotation: Any) -> np.dtype[Any]:
+    """The memory layout of an annotated class, so that one declaration serves Numba and the type checker."""
+    if get_origin(annotation) is Annotated:
+        array, length = get_args(annotation)
+        return np.dtype((record_dtype(get_args(array)[0]), length))
+    if annotation in (float, int, bool):
+        return np.dtype({float: np.float64, int: np.int64, bool: np.bool_}[annotation])
+    if fields := getattr(annotation, "model_fields", None):
+        hints = {name: field.annotation for name, field in fields.items()}
+    else:
+        hints = get_type_hints(annotation, include_extras=True)
+    layout = [(name, record_dtype(hint)) for name, hint in hints.items() if get_origin(hint) is not ClassVar]
+    return np.dtype(layout, align=True)
+
+
+def records(record: type, count: int) -> Any:
+    """An array of `count` records, all zero."""
+    return np.zeros(count, record_dtype(record))
+
+
+class Random:
+    """A seeded generator small enough to live in a record, so that parallel runs share no state."""
+
+    state: int
+
+
+@inlined
+def uniform(random: Random) -> float:
+    """The next number in [0, 1), by SplitMix64."""
+    bits = np.uint64(random.state) + np.uint64(0x9E3779B97F4A7C15)
+    random.state = np.int64(bits)  # type: ignore[assignment]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53

@@ -1,0 +1,1 @@
+"""Congestion controllers, one a file. A module that defines `CONTROLLER` is a scheme."""

@@ -1,0 +1,122 @@
+"""Makes many runs in parallel, with joblib."""
+
+import math
+import shlex
+import threading
+import time
+import warnings
+import zlib
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+
+from emulators import admission
+from emulators.base import OK, Emulator, Outcome
+from emulators.processes import cancellation
+from scenarios.network import Scenario
+
+ATTEMPTS = 3
+REAL_TIME_RUNS_PER_CORE = 8
+BATCH_SECONDS = 0.05  # quick runs travel together, so that handing them out costs little
+
+
+class Request(NamedTuple):
+    scenario: Scenario
+    scheme: str
+    seed: int
+
+
+Finished = tuple[int, Outcome]
+"""A request's index, and what came of it."""
+
+
+def seed_of(seed: int, scenario_number: int, scheme: str) -> int:
+    """A run's own seed, which does not depend on what else is run, or in what order."""
+    return int(np.random.SeedSequence([seed, scenario_number, zlib.crc32(scheme.encode())]).generate_state(1)[0])
+
+
+@dataclass(frozen=True)
+class Launcher:
+    emulator: Emulator
+    jobs: int | None = None  # at most this many runs at once; by default, what the host can bear
+
+    def run(self, requests: Sequence[Request], seconds_left: float = math.inf) -> Generator[list[Finished], None, None]:
+        """Yield runs as they finish. A run that would not end in the time left is not made."""
+        deadline = time.time() + seconds_left
+        cancelled = threading.Event()
+        calls = (joblib.delayed(_run_batch)(self.emulator, b, deadline, cancelled) for b in self._batches(requests))
+        parallel = joblib.Parallel(self._threads, backend="threading", return_as="generator_unordered", batch_size=1)
+        batches = parallel(calls)
+        timer = threading.Timer(min(seconds_left, threading.TIMEOUT_MAX), cancelled.set)
+        timer.daemon = True
+        timer.start()
+        try:
+            for batch in batches:  # noqa: UP028 - `yield from` would close it before the runs are cancelled
+                yield batch
+        finally:
+            cancelled.set()
+            timer.cancel()
+            with warnings.catch_warnings(action="ignore"):  # joblib remarks on the tasks that it drops
+                batches.close()
+
+    def seconds_for(self, requests: Sequence[Request]) -> float:
+        """About how long these runs would take."""
+        costs = [self.emulator.cost(request.scenario, request.scheme) for request in requests]
+        cores = admission.THIS_HOST.cores
+        shares = [max(min(cost.cores / cores, 1.0), 1 / self._threads) for cost in costs]
+        packed_s = sum(cost.seconds * share for cost, share in zip(costs, shares, strict=True))
+        return max([packed_s] + [cost.seconds for cost in costs])
+
+    @property
+    def _threads(self) -> int:
+        per_core = REAL_TIME_RUNS_PER_CORE if self.emulator.is_real_time else 1
+        return self.jobs or per_core * int(admission.THIS_HOST.cores)
+
+    def _batches(self, requests: Sequence[Request]) -> Iterator[list[tuple[int, Request, float, float]]]:
+        batch, batch_s = [], 0.0
+        for index, request in enumerate(requests):
+            cores, seconds = self.emulator.cost(request.scenario, request.scheme)
+            batch.append((index, request, cores, seconds))
+            batch_s += seconds
+            if self.emulator.is_real_time or batch_s >= BATCH_SECONDS or index == len(requests) - 1:
+                yield batch
+                batch, batch_s = [], 0.0
+
+
+def _run_batch(
+    emulator: Emulator, batch: list[tuple[int, Request, float, float]], deadline: float, cancelled: threading.Event
+) -> list[Finished]:
+    cancellation.set(cancelled)
+    finished = []
+    for index, request, cores, seconds in batch:
+
+        def may_start(seconds: float = seconds) -> bool:
+            return not cancelled.is_set() and time.time() + seconds <= deadline
+
+        outcome = None
+        if not emulator.is_real_time:
+            outcome = emulator.run(*request) if may_start() else None
+        else:
+            for attempt in range(ATTEMPTS):
+                # A run may have failed for want of CPU, so the next attempt is given more room.
+                with admission.THIS_HOST.admit(cores * 3**attempt):
+                    if not may_start():
+                        break
+                    outcome = emulator.run(*request)
+                if outcome.status == OK:
+                    break
+        if outcome is None or (outcome.status != OK and cancelled.is_set()):
+            continue
+        if outcome.status != OK:
+            outcome = replace(outcome, detail=f"{outcome.detail}; to repeat: {repeat_command(emulator, request)}")
+        finished.append((index, outcome))
+    return finished
+
+
+def repeat_command(emulator: Emulator, request: Request) -> str:
+    conditions = [f"--set={name}={value}" for name, value in request.scenario.items()]
+    words = ["aleloop", "emulate", f"--emulator={emulator.name}", f"--schemes={request.scheme}", *conditions]
+    return shlex.join([*words, f"--seed={request.seed}", "--keep-logs=logs"])

@@ -1,0 +1,74 @@
+"""Installs Debian's build of Mahimahi. Debian 12 and 13 have none, so it comes from Debian 11's archive."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from emulators.processes import last_line
+from emulators.real.programs import INSTALL_FOLDER, SHELLS
+from emulators.real.sandbox import TUN_DEVICE
+from scenarios.errors import InputError
+
+SUITE = "bullseye"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+PACKAGES = ("iptables", "dnsmasq-base", "uidmap", "libxcb-present0", "libpangocairo-1.0-0")
+TRACE_FOLDER = Path("/usr/share/mahimahi/traces")
+
+CHANGES = (
+    f"install the packages {', '.join(PACKAGES)} and mahimahi-traces (cellular traces, in {TRACE_FOLDER})",
+    f"copy {', '.join(SHELLS)} from Debian's mahimahi package to {INSTALL_FOLDER}, not setuid",
+    f"open {TUN_DEVICE} to all users, as most distributions do, if it is not open already",
+)
+
+
+def require_installable() -> None:
+    if not shutil.which("apt-get"):
+        raise InputError("setup needs Debian's apt; elsewhere install Mahimahi, iptables, dnsmasq and uidmap yourself")
+    if os.geteuid() != 0:
+        raise InputError("setup mahimahi changes the system, so run it as root")
+
+
+def install() -> None:
+    require_installable()
+    _run("apt-get", "update")
+    _run("apt-get", "install", "--yes", "--no-install-recommends", *PACKAGES)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        _run("apt-get", *_source_options(folder), "download", "mahimahi", "mahimahi-traces", cwd=folder)
+        _run("dpkg", "--install", *map(str, folder.glob("mahimahi-traces_*.deb")))
+        # The package itself would pull in Apache and old libraries, which the three shells do not use.
+        _run("dpkg", "--extract", *map(str, folder.glob("mahimahi_*.deb")), str(folder / "files"))
+        INSTALL_FOLDER.mkdir(parents=True, exist_ok=True)
+        for shell in SHELLS:
+            _run("install", "--mode=755", str(folder / "files/usr/bin" / shell), str(INSTALL_FOLDER))
+    if TUN_DEVICE.exists():
+        TUN_DEVICE.chmod(0o666)
+
+
+def _source_options(folder: Path) -> list[str]:
+    """Options that point apt at a release with Mahimahi, leaving the system's own sources as they are."""
+    if "Version:" in subprocess.run(["apt-cache", "show", "mahimahi"], capture_output=True, text=True).stdout:
+        return []
+    mirrors = _run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+    if not mirrors:
+        raise InputError("apt offers no mahimahi, and knows no Debian mirror to fetch it from")
+    (folder / "lists/partial").mkdir(parents=True)
+    (folder / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirrors[0]} {SUITE} main\n")
+    options = [
+        f"-oDir::Etc::sourcelist={folder}/sources.list",
+        "-oDir::Etc::sourceparts=-",
+        f"-oDir::State::lists={folder}/lists",
+        f"-oDir::Cache={folder}",
+    ]
+    _run("apt-get", *options, "update")
+    return options
+
+
+def _run(*command: str, cwd: Path | None = None) -> str:
+    environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise InputError(f"{command[0]} failed: {last_line(done.stderr)}")
+    return done.stdout

@@ -1,0 +1,1 @@
+"""Runs made by a Pantheon checkout, and the result folders that it writes."""

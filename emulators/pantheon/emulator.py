@@ -1,0 +1,56 @@
+"""The emulator `pantheon`."""
+
+from emulators.base import Cost, EmulatorOptions, Outcome, SchemeParameters
+from emulators.pantheon.checkout import OWN_SCREAM, Checkout
+from emulators.real import common
+from emulators.real.programs import find_program
+from emulators.real.sandbox import check_sandbox, run_in_sandbox
+from scenarios.errors import InputError, unknown
+from scenarios.network import Scenario
+
+CORES_PER_MBPS = 0.011
+SPINNING_SCHEMES = ("copa", "vivace", "pcc", "pcc_experimental")  # their senders poll without sleeping
+OVERHEAD_S = 7.0
+MAX_DURATION_S = 60
+
+
+class Pantheon:
+    name = "pantheon"
+    is_real_time = True
+
+    def __init__(self, parameters: SchemeParameters, options: EmulatorOptions) -> None:
+        common.check_parameters(parameters, [OWN_SCREAM])
+        self._parameters = parameters
+        self._options = options
+        self._checkout = Checkout.at(options.pantheon)
+
+    @property
+    def version(self) -> str:
+        return f"1+{self._checkout.revision}"
+
+    def check(self) -> None:
+        check_sandbox()
+        _ = self._checkout.python, self._checkout.tunnels
+        common.load_udp_driver()
+
+    def cost(self, scenario: Scenario, scheme: str) -> Cost:
+        if scheme not in self._checkout.schemes:
+            raise unknown("scheme", scheme, self._checkout.schemes)
+        if scheme in common.KERNEL_SCHEMES:
+            common.require_kernel_algorithm(scheme)
+            find_program("iperf", f"Pantheon's {scheme} needs it (version 2)")
+        network = common.parse_network(scenario)
+        if network.duration_s > MAX_DURATION_S or not network.duration_s.is_integer():
+            raise InputError(f"duration_s: Pantheon takes whole seconds, at most {MAX_DURATION_S}")
+        if not network.flow_interval_s.is_integer():
+            raise InputError("flow_interval_s: Pantheon takes whole seconds")
+        spinning_cores = 0.8 * network.flows if scheme in SPINNING_SCHEMES else 0.0
+        cores = common.busy_cores(network, scheme, CORES_PER_MBPS) + spinning_cores
+        return Cost(cores, network.duration_s + OVERHEAD_S)
+
+    def run(self, scenario: Scenario, scheme: str, seed: int) -> Outcome:
+        network, checkout = common.parse_network(scenario), self._checkout
+        job = common.make_job(network, scheme, seed, self._parameters, self._options)
+        job |= {"checkout": str(checkout.folder), "python": checkout.python, "tunnels": checkout.tunnels}
+        job["is_kernel"] = scheme in common.KERNEL_SCHEMES
+        return run_in_sandbox("emulators.pantheon.session", job, 3 * network.duration_s + 90)

@@ -1,0 +1,135 @@
+"""One run of Pantheon's test.py, from inside its sandbox."""
+
+import contextlib
+import json
+import re
+import shlex
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from emulators.base import Outcome, RunError
+from emulators.pantheon.checkout import OWN_SCREAM, name_in_pantheon
+from emulators.pantheon.results import OWN_RUN_MARK, judge_logs
+from emulators.real import stage
+from emulators.real.kernel_flows import select_algorithm, start_kernel_flow
+from emulators.real.programs import find_program
+from emulators.real.shells import outer_shells, queue_options, write_traces
+from emulators.real.system import bind, in_spare_time, socket_beside
+from scenarios.network import Network
+
+CHECKOUT = stage.ROOT / "pantheon"  # Pantheon splits its commands at spaces, which the real path may have
+INNER_PID = stage.ROOT / "inner.pid"
+TUNNEL_HEADER_BYTES = 36
+
+FLOW_STARTS = re.compile(r"tunnel 1 python \S+ (sender|receiver) \S+ \d+")
+# Pantheon exits 0 after the first of these, and spins for ever after the second.
+FAILURES = {
+    "crashed": re.compile(r"CalledProcessError: .*|OSError: .*|Error in test.*|Unable to establish.*"),
+    "shell failed": re.compile(r"Died on .*"),
+    "wrong algorithm": re.compile(r".*congestion control failed.*"),
+}
+
+
+def measure(job: Mapping[str, Any]) -> Outcome:
+    network = in_spare_time(Network.parse, job["network"])
+    in_spare_time(_set_stage, job, network)
+    try:
+        start_end = in_spare_time(_load_own_scream, job) if job["scheme"] == OWN_SCREAM else None
+        _run_pantheon(network, name_in_pantheon(job["scheme"]), start_end)
+        return in_spare_time(judge_logs, stage.WORK, name_in_pantheon(job["scheme"]), 1, network)
+    finally:
+        if job["keep_logs"]:
+            stage.keep_logs(job["keep_logs"], job["scheme"])
+
+
+def _set_stage(job: Mapping[str, Any], network: Network) -> None:
+    stage.set_stage()
+    # The checkout is shown entry by entry, so that its tmp/ is private and it may be read-only.
+    (CHECKOUT / "tmp").mkdir(parents=True)
+    for entry in Path(job["checkout"]).iterdir():
+        if entry.is_dir() and entry.name not in ("tmp", ".git"):
+            (CHECKOUT / entry.name).mkdir()
+            bind(entry, CHECKOUT / entry.name)
+    stage.cover(CHECKOUT / "src/experiments/git_summary.sh", "#!/bin/sh\n")
+    if job["scheme"] == OWN_SCREAM:
+        wrapper = Path(__file__).with_name("wrapper.py").read_text()
+        stage.cover(CHECKOUT / "src/wrappers/scream.py", f"#!/usr/bin/env python\n{wrapper}")
+    (stage.WORK / OWN_RUN_MARK).write_text(json.dumps({"scheme": job["scheme"], "network": job["network"]}))
+
+    # Merging the logs takes seconds of CPU, which other runs need.
+    idle = 'case "$3" in *merge_tunnel_logs.py) set -- chrt --idle 0 "$@";; esac'
+    stage.add_program("python", f'set -- {shlex.quote(job["python"])} -B "$@"\n{idle}\nexec "$@"')
+    stage.add_program("note-pid", f'echo $$ >{INNER_PID}; exec "$@"')
+    for name, path in job["tunnels"].items():
+        stage.add_shell(name, path)
+    if job["is_kernel"]:
+        select_algorithm(socket.socket(), job["scheme"])
+        # Only root may choose an algorithm outside the host's allowed list.
+        stage.add_program("iperf", f'exec {stage.AS_ROOT} --reuid=0 {shlex.quote(find_program("iperf"))} "$@"')
+
+
+def _run_pantheon(network: Network, scheme: str, start_end: Callable[[list[str]], None] | None) -> None:
+    data_trace, ack_trace = in_spare_time(write_traces, network, stage.WORK)
+    command = [
+        *("python", str(CHECKOUT / "src/experiments/test.py"), "local", f"--schemes={scheme}"),
+        f"--runtime={network.duration_s:.0f}",
+        f"--flows={network.flows}",
+        f"--interval={network.flow_interval_s:.0f}",
+        f"--data-dir={stage.WORK}",
+        f"--uplink-trace={data_trace}",
+        f"--downlink-trace={ack_trace}",
+        f"--prepend-mm-cmds={' '.join(outer_shells(network))}",
+        f"--extra-mm-link-args={' '.join(queue_options(network))} --",
+        "--append-mm-cmds=note-pid",
+    ]
+    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    pantheon = subprocess.Popen(command, text=True, errors="replace", **streams)
+    assert pantheon.stderr
+    is_measuring, line = True, ""
+    with (stage.WORK / "pantheon.log").open("w", buffering=1) as log:
+        for line in pantheon.stderr:
+            log.write(line)
+            is_measuring &= not line.rstrip().endswith("halt")  # what dies after that was told to
+            for status, pattern in FAILURES.items():
+                if is_measuring and (found := pattern.search(line)):
+                    raise RunError(status, found[0][:300])
+            if start_end and line.startswith("aleloop-end"):
+                start_end(line.split()[1:])
+            elif FLOW_STARTS.search(line):
+                for _ in range(network.competing_flows):
+                    start_kernel_flow(int(INNER_PID.read_text()), "cubic", time.monotonic())
+            elif "All tests done" in line:
+                return
+    raise RunError("crashed", f"Pantheon ended early: {line.strip()[:300]}")
+
+
+def _load_own_scream(job: Mapping[str, Any]) -> Callable[[list[str]], None]:
+    """A function that runs one end of a flow in the tunnel of the wrapper that asks for it."""
+    from emulators.real import udp  # Numba takes a second to load, which other schemes are spared.
+    from emulators.transport.endpoints import make_endpoints
+
+    endpoints = make_endpoints(OWN_SCREAM, job["parameters"])
+    udp.load(endpoints)
+
+    def start_end(words: list[str]) -> None:
+        pid, role, *address = words
+        port = socket_beside(int(pid), socket.AF_INET, socket.SOCK_DGRAM)
+        end: udp.End
+        if role == "receiver":
+            port.bind(("", int(address[0])))
+            end = udp.ReceivingEnd(port, endpoints, TUNNEL_HEADER_BYTES)
+        else:
+            peer, seed = (address[0], int(address[1])), job["seed"] + int(pid)
+            end = udp.SendingEnd(port, peer, endpoints, time.monotonic(), seed, TUNNEL_HEADER_BYTES)
+        threading.Thread(target=drive_until_tunnel_closes, args=[end], daemon=True).start()
+
+    def drive_until_tunnel_closes(end: udp.End) -> None:
+        with contextlib.suppress(OSError):
+            udp.drive([end], time.monotonic() + 3600)
+
+    return start_end

@@ -1,0 +1,1 @@
+"""What the emulators with real packets share: isolation, Mahimahi's shells, senders, and checks of a run."""

@@ -1,0 +1,70 @@
+"""What the two real emulators do alike outside the sandbox."""
+
+from collections.abc import Container
+from pathlib import Path
+from typing import Any
+
+from emulators.base import EmulatorOptions, SchemeParameters
+from emulators.real import udp
+from emulators.transport.endpoints import make_endpoints
+from scenarios.errors import InputError
+from scenarios.network import Network, Scenario
+
+KERNEL_SCHEMES = ("cubic", "bbr", "reno", "vegas")
+IDLE_CORES = 0.12
+SCREAM_USUAL_MBPS = 12
+MAX_RATE_MBPS = 1000
+MAX_LOGGED_MEGABITS = 200_000  # the packet logs are held in memory
+
+
+def parse_network(scenario: Scenario) -> Network:
+    network = Network.parse(scenario)
+    if network.mean_rate_mbps > MAX_RATE_MBPS:
+        raise InputError(f"rate_mbps: Mahimahi's limit is {MAX_RATE_MBPS} Mbit/s")
+    if network.mean_rate_mbps * network.duration_s > MAX_LOGGED_MEGABITS:
+        raise InputError(f"rate_mbps × duration_s is over Mahimahi's limit of {MAX_LOGGED_MEGABITS:,} Mbit")
+    return network
+
+
+def require_kernel_algorithm(scheme: str) -> None:
+    available = Path("/proc/sys/net/ipv4/tcp_available_congestion_control")
+    if available.exists() and scheme not in available.read_text().split():
+        raise InputError(f"this kernel has no {scheme}; try `sudo modprobe tcp_{scheme}`")
+
+
+def check_parameters(parameters: SchemeParameters, own_schemes: Container[str]) -> None:
+    """Only this project's own senders can be told anything."""
+    for scheme, given in parameters.items():
+        if given and scheme not in own_schemes:
+            raise InputError(f"schemes.{scheme}: this emulator cannot set that scheme's parameters")
+        if given:
+            make_endpoints(scheme, given)
+
+
+def load_udp_driver() -> None:
+    """Compile it once here, so that no run has to."""
+    udp.load(make_endpoints("scream", {}))
+
+
+def busy_cores(network: Network, scheme: str, cores_per_mbps: float) -> float:
+    """The CPU to set aside for a run: a few times its mean use, since packets must never wait."""
+    rate_mbps = network.mean_rate_mbps
+    if scheme.startswith("scream") and not network.competing_flows:
+        rate_mbps = min(rate_mbps, SCREAM_USUAL_MBPS * network.flows)
+    packets_per_datagram = 2 if scheme == "copa" else 1
+    return IDLE_CORES + cores_per_mbps * rate_mbps * packets_per_datagram
+
+
+def make_job(
+    network: Network, scheme: str, seed: int, parameters: SchemeParameters, options: EmulatorOptions
+) -> dict[str, Any]:
+    trace = {"trace": str(Path(network.trace).resolve())} if network.trace else {}
+    if options.keep_logs:
+        options.keep_logs.mkdir(parents=True, exist_ok=True)
+    return {
+        "network": network.model_dump() | trace,
+        "scheme": scheme,
+        "seed": seed,
+        "parameters": dict(parameters.get(scheme, {})),
+        "keep_logs": options.keep_logs and str(options.keep_logs.resolve()),
+    }

@@ -1,0 +1,1 @@
+"""The built-in emulator: packets in virtual time over Mahimahi's link model."""

@@ -1,0 +1,102 @@
+"""Sets a network up for the packet loop, and reads the outcome."""
+
+from typing import Any
+
+import numpy as np
+
+from emulators.base import TIMELINE_INTERVALS, Cost, Outcome, SchemeParameters, Timeline
+from emulators.compiled import records
+from emulators.sim.engine import Interval, Path, ReturningAck, simulate
+from emulators.sim.queues import DISCIPLINES, Packet
+from emulators.transport.endpoints import Endpoints, make_endpoints
+from emulators.transport.sender import Sent
+from scenarios.network import Network, Scenario
+
+HOST_LATENCY_MS = 0.3  # what Mahimahi's processes add to a one-way delay on an idle link
+MAX_HISTORY_PACKETS = 1 << 22
+
+
+class Sim:
+    name = "sim"
+    version = "1"  # Raise it with any change that moves a result, so that studies do not mix the two.
+    is_real_time = False
+
+    def __init__(self, parameters: SchemeParameters | None = None) -> None:
+        self._endpoints = {scheme: make_endpoints(scheme, given) for scheme, given in (parameters or {}).items()}
+
+    def check(self) -> None:
+        """Nothing can be missing; this compiles the packet loop, or loads it, before workers start."""
+        self.run({"rate_mbps": 1, "delay_ms": 1, "duration_s": 1}, "cubic", 0)
+
+    def cost(self, scenario: Scenario, scheme: str) -> Cost:
+        self._endpoints_of(scheme)
+        network = Network.parse(scenario)
+        return Cost(cores=1.0, seconds=network.duration_s * (network.mean_rate_mbps + 5) * 1e-5)
+
+    def run(self, scenario: Scenario, scheme: str, seed: int) -> Outcome:
+        network = Network.parse(scenario)
+        flows = [self._endpoints_of(scheme)] * network.flows
+        flows += [self._endpoints_of("cubic")] * network.competing_flows
+        senders = _copies([flow.sender for flow in flows])
+        senders["flow"]["wake_ms"] = [1000 * network.flow_start_s(flow) for flow in range(len(flows))]
+        paths = records(Path, 1)
+        _fill(
+            paths,
+            delay_ms=network.delay_ms,
+            loss_rate=network.loss_rate,
+            duration_ms=round(1000 * network.duration_s),
+            measured_flows=network.flows,
+        )
+        paths["random"]["state"] = seed % 2**63
+        _fill(paths["queue"], discipline=DISCIPLINES.index(network.queue), limit_packets=network.queue_limit_packets)
+        # Room for a sender that overshoots the path several times over.
+        in_flight_packets = min(4 * (network.bdp_packets + network.queue_limit_packets) + 1024, MAX_HISTORY_PACKETS)
+        history_packets = _ring_length(in_flight_packets)
+        intervals = records(Interval, TIMELINE_INTERVALS)
+
+        delay_p95_ms = simulate(
+            paths,
+            network.data_link.opportunities,
+            network.ack_link.opportunities,
+            records(Packet, _ring_length(network.queue_limit_packets + 1)),
+            records(ReturningAck, history_packets),
+            senders,
+            records(Sent, len(flows) * history_packets).reshape(len(flows), -1),
+            _copies([flow.receiver for flow in flows]),
+            intervals,
+        )
+
+        tally = paths["tally"][0]
+        span_ms = int(tally["last_receipt_ms"] - tally["first_receipt_ms"])
+        if span_ms == 0:
+            return Outcome("no packets", detail="the run ended before two packets had crossed the link")
+        return Outcome(
+            throughput_mbps=int(tally["received_bytes"]) * 8 / 1000 / span_ms,
+            delay_p95_ms=delay_p95_ms + HOST_LATENCY_MS,
+            loss_observed=1 - int(tally["received_bytes"]) / int(tally["sent_bytes"]),
+            timeline=Timeline(
+                network.duration_s,
+                intervals["received_bytes"],
+                intervals["received_packets"],
+                intervals["delay_sum_ms"],
+            ),
+        )
+
+    def _endpoints_of(self, scheme: str) -> Endpoints:
+        if scheme not in self._endpoints:
+            self._endpoints[scheme] = make_endpoints(scheme, {})
+        return self._endpoints[scheme]
+
+
+def _ring_length(packets: float) -> int:
+    return 1 << int(packets).bit_length()
+
+
+def _copies(templates: list[Any]) -> Any:
+    """One array of these records. Joining their bytes is a hundred times faster than `np.concatenate`."""
+    return np.frombuffer(bytearray().join(template.tobytes() for template in templates), templates[0].dtype)
+
+
+def _fill(record: Any, **values: Any) -> None:
+    for field, value in values.items():
+        record[field] = value

@@ -1,0 +1,247 @@
+"""The packet loop, in Mahimahi's ticks of one millisecond.
+
+    sender → queue → data link → random loss → delay → receiver
+    sender ← ACK link ←───────────────────── delay ←────┘
+
+The delay is constant, so a receiver handles a packet as it leaves the link, on a clock that runs
+ahead by that delay, and its ACK waits for both crossings in one line.
+"""
+
+import math
+
+from emulators.compiled import Array, Random, compiled, entry_point, inlined, uniform
+from emulators.sim import queues
+from emulators.sim.queues import FRAME_BYTES, Packet, Queue
+from emulators.sim.tally import Tally, count_receipt, delay_quantile_ms
+from emulators.transport.flow import MTU_BYTES, NEVER_MS, last_fragment_bytes
+from emulators.transport.receiver import Feedback, Receiver, acknowledge, receive
+from emulators.transport.sender import Sender, Sent, next_packet, run_timers, take_ack
+from scenarios.network import START_SPREAD_MS
+
+TUN_HEADER_BYTES = 4
+
+
+class ReturningAck:
+    at_link_ms: int
+    flow: int
+    feedback: Feedback
+
+
+class Path:
+    delay_ms: int
+    loss_rate: float
+    duration_ms: int
+    measured_flows: int
+    random: Random
+    packets_until_loss: int
+
+    queue: Queue
+    is_sending: bool
+    sending: Packet  # a packet may need more than one opportunity
+    unsent_bytes: int
+
+    first_ack: int
+    end_ack: int
+    ack_credit_bytes: int
+    receivers_due_ms: float
+    senders_due_ms: float
+
+    tally: Tally
+
+
+class Interval:
+    """The totals at the end of one stretch of the run."""
+
+    received_bytes: int
+    received_packets: int
+    delay_sum_ms: int
+
+
+@entry_point
+def simulate(
+    paths: Array[Path],
+    data_opportunities: Array[int],
+    ack_opportunities: Array[int],
+    packets: Array[Packet],
+    acks: Array[ReturningAck],
+    senders: Array[Sender],
+    histories: Array[Array[Sent]],
+    receivers: Array[Receiver],
+    intervals: Array[Interval],
+) -> float:
+    """Run `paths[0]` to its end, and return the 95th-percentile delay in milliseconds."""
+    path = paths[0]
+    _start(path, senders)
+    data_slot = ack_slot = now_ms = 0
+    for index in range(len(intervals)):
+        end_ms = max(path.duration_ms * (index + 1) // len(intervals) - path.delay_ms, now_ms)
+        while now_ms < end_ms:
+            now_ms += 1
+            _serve_data_link(path, data_opportunities[data_slot], packets, receivers, acks, now_ms)
+            if now_ms + path.delay_ms >= path.receivers_due_ms:
+                _send_delayed_acks(path, receivers, acks, now_ms)
+            _serve_ack_link(path, ack_opportunities[ack_slot], acks, senders, histories, packets, now_ms)
+            if now_ms >= path.senders_due_ms:
+                _wake_senders(path, senders, histories, packets, now_ms)
+            data_slot = data_slot + 1 if data_slot + 1 < len(data_opportunities) else 0
+            ack_slot = ack_slot + 1 if ack_slot + 1 < len(ack_opportunities) else 0
+        intervals[index].received_bytes = path.tally.received_bytes
+        intervals[index].received_packets = path.tally.received_packets
+        intervals[index].delay_sum_ms = path.tally.delay_sum_ms
+    return delay_quantile_ms(path.tally, 0.95)
+
+
+@compiled
+def _start(path: Path, senders: Array[Sender]) -> None:
+    _draw_next_loss(path)
+    path.queue.random.state = int(uniform(path.random) * 2**53)
+    for flow in range(len(senders)):
+        senders[flow].flow.random.state = int(uniform(path.random) * 2**53)
+        senders[flow].flow.wake_ms += int(uniform(path.random) * START_SPREAD_MS)
+
+
+@compiled
+def _draw_next_loss(path: Path) -> None:
+    """The gap between independent losses is geometric, which saves a draw for each packet."""
+    gap = math.log1p(-uniform(path.random)) / math.log1p(-path.loss_rate) if path.loss_rate else 1e18
+    path.packets_until_loss = int(min(gap, 1e18))
+
+
+@inlined
+def _serve_data_link(
+    path: Path,
+    opportunities: int,
+    packets: Array[Packet],
+    receivers: Array[Receiver],
+    acks: Array[ReturningAck],
+    now_ms: int,
+) -> None:
+    queue = path.queue
+    credit_bytes = opportunities * FRAME_BYTES
+    while credit_bytes > 0:
+        if path.is_sending:
+            packet = path.sending
+        elif queue.first < queue.end:
+            packet = queues.pop(queue, packets, now_ms)
+            path.unsent_bytes = packet.frame_bytes
+        else:
+            return
+        credit_bytes -= path.unsent_bytes
+        path.is_sending = credit_bytes < 0
+        if path.is_sending:
+            path.unsent_bytes = -credit_bytes
+            path.sending = packet
+        elif path.packets_until_loss == 0:
+            _draw_next_loss(path)
+        else:
+            path.packets_until_loss -= 1
+            _deliver(path, packet, receivers[packet.flow], acks, now_ms)
+
+
+@inlined
+def _deliver(path: Path, packet: Packet, receiver: Receiver, acks: Array[ReturningAck], now_ms: int) -> None:
+    arrival_ms = now_ms + path.delay_ms
+    if packet.flow < path.measured_flows:
+        count_receipt(path.tally, packet.frame_bytes - TUN_HEADER_BYTES, arrival_ms - packet.queued_ms, arrival_ms)
+    receive(receiver, packet.seq, packet.payload_bytes, packet.is_fragment, float(arrival_ms))
+    _acknowledge_if_due(path, receiver, packet.flow, acks, now_ms)
+
+
+@inlined
+def _acknowledge_if_due(path: Path, receiver: Receiver, flow: int, acks: Array[ReturningAck], now_ms: int) -> None:
+    arrival_ms = float(now_ms + path.delay_ms)
+    if receiver.ack_due_ms > arrival_ms:
+        path.receivers_due_ms = min(path.receivers_due_ms, receiver.ack_due_ms)
+        return
+    ack = acks[path.end_ack & (len(acks) - 1)]
+    ack.at_link_ms = now_ms + 2 * path.delay_ms
+    ack.flow = flow
+    acknowledge(receiver, ack.feedback, arrival_ms)
+    if path.end_ack - path.first_ack < len(acks) - 1:  # else the ACK path's buffer is full
+        path.end_ack += 1
+
+
+@compiled
+def _send_delayed_acks(path: Path, receivers: Array[Receiver], acks: Array[ReturningAck], now_ms: int) -> None:
+    path.receivers_due_ms = NEVER_MS
+    for flow in range(len(receivers)):
+        _acknowledge_if_due(path, receivers[flow], flow, acks, now_ms)
+
+
+@inlined
+def _serve_ack_link(
+    path: Path,
+    opportunities: int,
+    acks: Array[ReturningAck],
+    senders: Array[Sender],
+    histories: Array[Array[Sent]],
+    packets: Array[Packet],
+    now_ms: int,
+) -> None:
+    credit_bytes = path.ack_credit_bytes + opportunities * FRAME_BYTES
+    path.ack_credit_bytes = 0
+    while credit_bytes > 0 and path.first_ack < path.end_ack:
+        ack = acks[path.first_ack & (len(acks) - 1)]
+        if ack.at_link_ms >= now_ms:
+            return
+        sender, history = senders[ack.flow], histories[ack.flow]
+        frame_bytes = sender.flow.wire.ack_bytes + TUN_HEADER_BYTES
+        if credit_bytes < frame_bytes:
+            path.ack_credit_bytes = credit_bytes
+            return
+        credit_bytes -= frame_bytes
+        path.first_ack += 1
+        take_ack(sender, history, ack.feedback, float(now_ms))
+        _transmit(path, sender, history, ack.flow, packets, now_ms)
+
+
+@inlined
+def _wake_senders(
+    path: Path, senders: Array[Sender], histories: Array[Array[Sent]], packets: Array[Packet], now_ms: int
+) -> None:
+    path.senders_due_ms = NEVER_MS
+    # A fixed order would give the first flow the queue's last free place every time.
+    flow = int(uniform(path.random) * len(senders)) if len(senders) > 1 else 0
+    for _ in range(len(senders)):
+        flow = flow + 1 if flow + 1 < len(senders) else 0
+        sender = senders[flow]
+        if now_ms >= sender.due_ms:
+            run_timers(sender, float(now_ms))
+            _transmit(path, sender, histories[flow], flow, packets, now_ms)
+        path.senders_due_ms = min(path.senders_due_ms, sender.due_ms)
+
+
+@inlined
+def _transmit(path: Path, sender: Sender, history: Array[Sent], flow: int, packets: Array[Packet], now_ms: int) -> None:
+    while True:
+        payload_bytes = next_packet(sender, history, float(now_ms))
+        if payload_bytes == 0:
+            break
+        wire_bytes = payload_bytes + sender.flow.wire.header_bytes
+        is_fragment = wire_bytes > MTU_BYTES
+        if is_fragment:
+            _offer(path, packets, flow, sender.last_seq, MTU_BYTES, 0, True, now_ms)
+            wire_bytes = last_fragment_bytes(wire_bytes)
+        _offer(path, packets, flow, sender.last_seq, wire_bytes, payload_bytes, is_fragment, now_ms)
+    path.senders_due_ms = min(path.senders_due_ms, sender.due_ms)
+
+
+@inlined
+def _offer(
+    path: Path,
+    packets: Array[Packet],
+    flow: int,
+    seq: int,
+    wire_bytes: int,
+    payload_bytes: int,
+    is_fragment: bool,
+    now_ms: int,
+) -> None:
+    if flow < path.measured_flows:
+        path.tally.sent_bytes += wire_bytes
+    if queues.admits(path.queue, now_ms):
+        packet = queues.push(path.queue, packets, wire_bytes + TUN_HEADER_BYTES, now_ms)
+        packet.flow = flow
+        packet.seq = seq
+        packet.payload_bytes = payload_bytes
+        packet.is_fragment = is_fragment

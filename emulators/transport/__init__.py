@@ -1,0 +1,1 @@
+"""A sender and a receiver without I/O. The simulator and the UDP driver both run this code."""

@@ -1,0 +1,94 @@
+"""What a congestion controller sees of its flow, and what it must provide."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from emulators.compiled import Random, inlined
+from scenarios.checked import Checked
+
+NEVER_MS = 1e18
+MTU_BYTES = 1500
+IP_HEADER_BYTES = 20
+
+
+@inlined
+def last_fragment_bytes(wire_bytes: int) -> int:
+    """A datagram above the MTU travels as a full packet and then one of this size."""
+    return wire_bytes - MTU_BYTES + IP_HEADER_BYTES
+
+
+class Wire(NamedTuple):
+    """The habits of the protocol that carries a controller. Sizes include Pantheon's tunnel header."""
+
+    payload_bytes: int
+    header_bytes: int
+    ack_bytes: int
+    ack_every_packets: int = 1
+    ack_delay_ms: float = 0.0  # the longest wait for the rest of those packets
+    ack_spacing_ms: float = 0.0  # the shortest time between two ACKs
+    reorder_packets: int = 3  # a gap is a loss once this many later packets have arrived,
+    reorder_ms: float = NEVER_MS  # or one that was sent this much later
+    min_timeout_ms: float = 1000.0
+    probes_tail: bool = False  # a tail loss probe comes before the time-out (RFC 8985)
+    burst_packets: int = 1  # paced packets leave in groups of this many
+
+
+class Flow:
+    wire: Wire
+    random: Random
+
+    # The controller sets these.
+    cwnd_bytes: float
+    pacing_ms_per_byte: float  # 0 sends without pacing
+    ready_bytes: int  # the next packet's payload; 0 while the source has nothing
+    probe_packets: int  # how many may be sent whatever the window says
+    wake_ms: float  # when to call on_wake
+
+    # The sender keeps these.
+    in_flight_bytes: int
+    sent_bytes: int
+    delivered_bytes: int
+    lost_bytes: int
+    last_sent_ms: float
+    srtt_ms: float
+    min_rtt_ms: float
+    in_recovery: bool  # from a loss until its repair would have been acknowledged
+
+
+class Ack(NamedTuple):
+    now_ms: float
+    acked_bytes: int
+    rtt_ms: float
+    one_way_delay_ms: float  # includes the unknown offset between the two clocks
+    prior_in_flight_bytes: int
+    starts_round: bool  # the first ACK for a packet sent in this round trip
+    undoes_timeout: bool  # the packets given up for lost have arrived after all
+    sample_bytes: int  # delivered while the acknowledged packet was under way,
+    sample_ms: float  # and over what time (draft-cheng-iccrg-delivery-rate-estimation)
+
+
+class Loss(NamedTuple):
+    now_ms: float
+    lost_bytes: int
+    starts_episode: bool  # the packet was sent after the last episode began
+
+
+@dataclass(frozen=True)
+class Controller:
+    """A scheme. Each hook is a compiled function of (state, flow, event); the last four are optional.
+
+    `state` is an annotated class, zeroed at the start. If the scheme has `parameters`, the state's field
+    of that name holds them.
+    """
+
+    name: str
+    wire: Wire
+    state: type
+    on_start: Callable[[Any, Flow, float], None]
+    on_ack: Callable[[Any, Flow, Ack], None]
+    on_loss: Callable[[Any, Flow, Loss], None] | None = None
+    on_timeout: Callable[[Any, Flow, float], None] | None = None
+    on_sent: Callable[[Any, Flow, float], None] | None = None
+    on_wake: Callable[[Any, Flow, float], None] | None = None
+    parameters: Checked | None = None

@@ -1,0 +1,238 @@
+"""The sending end: window and pacing, round-trip times, loss detection and time-outs.
+
+Every packet has a new number, as in QUIC. A bulk sender always has data, so on the wire
+the repair of a lost packet looks like any other packet, and no payload need be tracked.
+"""
+
+from emulators.compiled import Array, compiled, inlined
+from emulators.transport import catalog
+from emulators.transport.flow import NEVER_MS, Ack, Flow, Loss
+from emulators.transport.receiver import Feedback
+
+HANDSHAKE_BYTES = 8
+FIRST_TIMEOUT_MS = 1000.0  # RFC 6298, section 2.1
+MAX_TIMEOUT_MS = 60_000.0
+PACING_QUANTUM_MS = 1.0  # packets due within one tick of Mahimahi's clock leave together
+
+
+class Sent:
+    """What was true when a packet left."""
+
+    sent_ms: float
+    sent_bytes: int  # so far, this packet included
+    delivered_bytes: int
+    delivered_ms: float
+    acked_sent_ms: float
+
+
+class Sender:
+    kind: int
+    flow: Flow
+    connected: bool
+    last_seq: int
+    release_ms: float  # pacing holds the next packet until then
+    due_ms: float  # nothing happens before this time unless an ACK comes
+
+    acked_seq: int
+    acked_sent_ms: float
+    delivered_ms: float
+    round_end_seq: int
+    rttvar_ms: float
+
+    missing_bytes: int  # in gaps that are not yet called losses
+    gap_seq: int  # the first packet that arrived after the oldest of them
+    gap_sent_ms: float
+    episode_seq: int
+    recovery_end_seq: int
+
+    quiet_since_ms: float
+    timeouts: int  # in a row
+    has_probed: bool
+    abandoned_seq: int  # the last time-out gave up everything up to here
+
+    states: catalog.States  # type: ignore[valid-type]
+
+
+@inlined
+def next_packet(sender: Sender, history: Array[Sent], now_ms: float) -> int:
+    """The payload size of a packet to send now, numbered `last_seq`; or 0, with `due_ms` set."""
+    flow = sender.flow
+    payload_bytes = flow.ready_bytes
+    fits = flow.in_flight_bytes + payload_bytes <= flow.cwnd_bytes or flow.probe_packets > 0
+    if not (fits and payload_bytes > 0 and _has_history(sender, history)):
+        sender.due_ms = min(flow.wake_ms, _silence_ends_ms(sender))
+        return 0
+    in_burst = sender.last_seq & (flow.wire.burst_packets - 1) != 0
+    if sender.release_ms >= now_ms + PACING_QUANTUM_MS and not in_burst:
+        sender.due_ms = min(flow.wake_ms, _silence_ends_ms(sender), sender.release_ms - PACING_QUANTUM_MS)
+        return 0
+
+    if flow.in_flight_bytes == 0:
+        sender.quiet_since_ms = sender.delivered_ms = sender.acked_sent_ms = now_ms
+    sender.last_seq += 1
+    sender.release_ms = max(sender.release_ms, now_ms) + payload_bytes * flow.pacing_ms_per_byte
+    flow.probe_packets = 0
+    flow.in_flight_bytes += payload_bytes
+    flow.sent_bytes += payload_bytes
+    flow.last_sent_ms = now_ms
+    sent = _sent(history, sender.last_seq)
+    sent.sent_ms = now_ms
+    sent.sent_bytes = flow.sent_bytes
+    sent.delivered_bytes = flow.delivered_bytes
+    sent.delivered_ms = sender.delivered_ms
+    sent.acked_sent_ms = sender.acked_sent_ms
+    if sender.connected:
+        catalog.on_sent(sender, now_ms)
+    return payload_bytes
+
+
+@inlined
+def take_ack(sender: Sender, history: Array[Sent], feedback: Feedback, now_ms: float) -> None:
+    flow, seq = sender.flow, feedback.highest_seq
+    if seq <= sender.acked_seq or seq > sender.last_seq or seq <= sender.last_seq - len(history):
+        return
+    sent = _sent(history, seq)
+    acked_bytes = feedback.received_bytes - flow.delivered_bytes
+    missing_bytes = sent.sent_bytes - feedback.received_bytes - flow.lost_bytes
+    undoes_timeout = sender.timeouts > 0 and seq <= sender.abandoned_seq
+    if sender.timeouts > 0 and not undoes_timeout:
+        flow.lost_bytes += missing_bytes  # the time-out has answered for these
+        missing_bytes = 0
+    if missing_bytes > 0 and sender.missing_bytes == 0:
+        sender.gap_seq = seq
+        sender.gap_sent_ms = _sent(history, sender.acked_seq + 1).sent_ms
+    starts_round = seq > sender.round_end_seq
+    if starts_round:
+        sender.round_end_seq = sender.last_seq
+
+    prior_in_flight_bytes = flow.in_flight_bytes
+    flow.delivered_bytes = feedback.received_bytes
+    flow.in_flight_bytes = flow.sent_bytes - sent.sent_bytes + missing_bytes
+    flow.in_recovery &= seq <= sender.recovery_end_seq
+    sender.missing_bytes = missing_bytes
+    sender.acked_seq = seq
+    sender.acked_sent_ms = sent.sent_ms
+    sender.delivered_ms = sender.quiet_since_ms = now_ms
+    sender.timeouts = 0
+    sender.has_probed = False
+
+    rtt_ms = now_ms - sent.sent_ms
+    if not sender.connected:
+        _connect(sender, rtt_ms, now_ms)
+        return
+    # RFC 6298, section 2.3
+    sender.rttvar_ms += (abs(flow.srtt_ms - rtt_ms) - sender.rttvar_ms) * 0.25
+    flow.srtt_ms += (rtt_ms - flow.srtt_ms) * 0.125
+    flow.min_rtt_ms = min(flow.min_rtt_ms, rtt_ms)
+    if missing_bytes > 0:
+        _detect_loss(sender, now_ms)
+    sample_ms = max(sent.sent_ms - sent.acked_sent_ms, now_ms - sent.delivered_ms)
+    catalog.on_ack(
+        sender,
+        Ack(
+            now_ms,
+            acked_bytes,
+            rtt_ms,
+            feedback.arrival_ms - sent.sent_ms,
+            prior_in_flight_bytes,
+            starts_round,
+            undoes_timeout,
+            flow.delivered_bytes - sent.delivered_bytes,
+            sample_ms,
+        ),
+    )
+
+
+@inlined
+def run_timers(sender: Sender, now_ms: float) -> None:
+    """Call at `due_ms`, and then ask for packets."""
+    if now_ms >= sender.flow.wake_ms:
+        _wake(sender, now_ms)
+    if now_ms >= _silence_ends_ms(sender):
+        _break_silence(sender, now_ms)
+
+
+@inlined
+def _sent(history: Array[Sent], seq: int) -> Sent:
+    return history[seq & (len(history) - 1)]
+
+
+@inlined
+def _has_history(sender: Sender, history: Array[Sent]) -> bool:
+    """The history is the send buffer: when it is full, the sender waits."""
+    return sender.last_seq - max(sender.acked_seq, sender.abandoned_seq) < len(history) - 1
+
+
+@compiled
+def _connect(sender: Sender, rtt_ms: float, now_ms: float) -> None:
+    flow = sender.flow
+    sender.connected = True
+    sender.rttvar_ms = rtt_ms / 2
+    flow.srtt_ms = flow.min_rtt_ms = rtt_ms
+    flow.ready_bytes = flow.wire.payload_bytes
+    catalog.on_start(sender, now_ms)
+
+
+@compiled
+def _wake(sender: Sender, now_ms: float) -> None:
+    flow = sender.flow
+    if sender.connected:
+        catalog.on_wake(sender, now_ms)
+    else:
+        flow.wake_ms = NEVER_MS
+        flow.cwnd_bytes = flow.ready_bytes = HANDSHAKE_BYTES
+
+
+@compiled
+def _detect_loss(sender: Sender, now_ms: float) -> None:
+    flow = sender.flow
+    later_packets = sender.acked_seq - sender.gap_seq + 1
+    later_ms = sender.acked_sent_ms - sender.gap_sent_ms
+    if later_packets < flow.wire.reorder_packets and later_ms <= flow.wire.reorder_ms:
+        return
+    lost_bytes, sender.missing_bytes = sender.missing_bytes, 0
+    flow.lost_bytes += lost_bytes
+    flow.in_flight_bytes -= lost_bytes
+    starts_episode = sender.gap_seq - 1 > sender.episode_seq
+    if starts_episode:
+        sender.episode_seq = sender.last_seq
+    sender.recovery_end_seq = sender.last_seq
+    catalog.on_loss(sender, Loss(now_ms, lost_bytes, starts_episode))
+    flow.in_recovery = True
+
+
+@inlined
+def _silence_ends_ms(sender: Sender) -> float:
+    """When to give up waiting for an ACK."""
+    flow = sender.flow
+    if flow.in_flight_bytes == 0:
+        return NEVER_MS
+    if _may_probe(sender):
+        # RFC 8985, section 7.2: a lone packet's ACK may be delayed.
+        is_lone = flow.in_flight_bytes <= flow.wire.payload_bytes
+        return sender.quiet_since_ms + 2 * flow.srtt_ms + (flow.wire.min_timeout_ms if is_lone else 2.0)
+    timeout_ms = flow.srtt_ms + max(4 * sender.rttvar_ms, flow.wire.min_timeout_ms)
+    if not sender.connected:
+        timeout_ms = FIRST_TIMEOUT_MS
+    return sender.quiet_since_ms + min(timeout_ms * (1 << min(sender.timeouts, 10)), MAX_TIMEOUT_MS)
+
+
+@inlined
+def _may_probe(sender: Sender) -> bool:
+    return sender.flow.wire.probes_tail and sender.connected and not sender.has_probed
+
+
+@compiled
+def _break_silence(sender: Sender, now_ms: float) -> None:
+    flow = sender.flow
+    sender.quiet_since_ms = now_ms
+    if _may_probe(sender):
+        sender.has_probed = True
+        flow.probe_packets = 1
+        return
+    sender.abandoned_seq = sender.episode_seq = sender.last_seq
+    flow.in_flight_bytes = sender.missing_bytes = 0
+    flow.in_recovery = False
+    sender.timeouts += 1
+    if sender.connected:
+        catalog.on_timeout(sender, now_ms)

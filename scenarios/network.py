@@ -1,0 +1,86 @@
+"""The conditions of one emulated network, with their units, defaults and limits."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from scenarios.checked import AnyCase, Checked
+from scenarios.errors import InputError
+from scenarios.traces import BYTES_PER_OPPORTUNITY, MAX_RATE_MBPS, Trace
+
+Value = float | int | str
+Scenario = Mapping[str, Value]
+
+MAX_QUEUE_PACKETS = 1_000_000
+MAX_DURATION_S = 3600
+DEFAULT_QUEUE_PACKETS = 100
+START_SPREAD_MS = 20.0  # under Pantheon, flows that start together are separate processes
+WHOLE_NUMBERS = frozenset({"delay_ms", "queue_packets", "flows", "competing_flows"})
+TEXTS = frozenset({"trace", "queue"})
+
+# Both kinds of emulator run their queues with these: the defaults of RFC 8289 and RFC 8033.
+CODEL_TARGET_MS = 5
+CODEL_INTERVAL_MS = 100
+PIE_TARGET_MS = 15
+PIE_BURST_MS = 150
+
+RateMbps = Annotated[float, Field(ge=0.01, le=MAX_RATE_MBPS)]
+
+
+class Network(Checked):
+    rate_mbps: RateMbps | None = None
+    trace: str | None = None
+    ack_rate_mbps: RateMbps | None = None
+    delay_ms: int = Field(ge=0, le=2000)
+    loss_rate: float = Field(default=0.0, ge=0, lt=1)
+    queue: Annotated[Literal["droptail", "codel", "pie"], AnyCase] = "droptail"
+    queue_packets: int | None = Field(default=None, ge=1, le=MAX_QUEUE_PACKETS)
+    queue_bdp: float | None = Field(default=None, gt=0, le=1000)
+    flows: int = Field(default=1, ge=1, le=32)
+    flow_interval_s: float = Field(default=0.0, ge=0)
+    competing_flows: int = Field(default=0, ge=0, le=31)
+    duration_s: float = Field(default=30.0, ge=1, le=MAX_DURATION_S)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if (self.rate_mbps is None) == (self.trace is None):
+            raise InputError("give either rate_mbps or trace")
+        if self.queue_packets is not None and self.queue_bdp is not None:
+            raise InputError("give queue_packets or queue_bdp, not both")
+        if self.flow_start_s(self.flows - 1) >= self.duration_s:
+            raise InputError("flow_interval_s starts the last flow after the run has ended")
+        if self.trace is not None:
+            Trace.read(Path(self.trace))
+        if self.queue_limit_packets > MAX_QUEUE_PACKETS:
+            raise InputError(f"queue_bdp gives more than {MAX_QUEUE_PACKETS:,} packets")
+        return self
+
+    @cached_property
+    def data_link(self) -> Trace:
+        return Trace.constant(self.rate_mbps) if self.rate_mbps else Trace.read(Path(str(self.trace)))
+
+    @cached_property
+    def ack_link(self) -> Trace:
+        return Trace.constant(self.ack_rate_mbps) if self.ack_rate_mbps else self.data_link
+
+    @property
+    def mean_rate_mbps(self) -> float:
+        return self.rate_mbps or self.data_link.mean_rate_mbps
+
+    @property
+    def bdp_packets(self) -> float:
+        """The bandwidth-delay product of the round trip."""
+        return self.mean_rate_mbps * 125 * 2 * self.delay_ms / BYTES_PER_OPPORTUNITY
+
+    @property
+    def queue_limit_packets(self) -> int:
+        if self.queue_bdp is not None:
+            return max(1, round(self.queue_bdp * self.bdp_packets))
+        return self.queue_packets or DEFAULT_QUEUE_PACKETS
+
+    def flow_start_s(self, flow: int) -> float:
+        """When a flow starts. The competing flows, numbered last, are there from the beginning."""
+        return flow * self.flow_interval_s if flow < self.flows else 0.0

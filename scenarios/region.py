@@ -1,0 +1,79 @@
+"""Boxes in a space, and their union: the set ∪ Ax ≤ b."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenarios.errors import InputError, unknown
+from scenarios.features import Floats
+from scenarios.space import Space
+
+Box = Mapping[str, tuple[float, float]]
+"""The lowest and highest code, both included, of each feature that is bounded. `{}` is the whole space."""
+
+
+class Union:
+    """`bounds` holds the boxes in codes and `spans` on the unit cube, as (boxes, features, low and high)."""
+
+    def __init__(self, space: Space, boxes: Iterable[Box] = ({},)) -> None:
+        self.space = space
+        bounds = [self._bounds_of(box) for box in boxes]
+        shape = (len(bounds), len(space.axes), 2)
+        self.bounds: Floats = np.reshape(bounds, shape)
+        self.spans: Floats = np.reshape(
+            [[axis.span(*ends) for axis, ends in zip(space.axes.values(), box, strict=True)] for box in bounds],
+            shape,
+        )
+
+    def _bounds_of(self, box: Box) -> list[tuple[float, float]]:
+        for name in box.keys() - self.space.axes.keys():
+            raise unknown("feature", name, self.space.axes)
+        bounds = []
+        for name, axis in self.space.axes.items():
+            low, high = box.get(name, (axis.low, axis.high))
+            low, high = max(low, axis.low), min(high, axis.high)
+            if axis.integer:
+                low, high = np.ceil(low), np.floor(high)
+            if low > high or (low == high and not axis.integer):
+                raise InputError(f"{name}: the region holds nothing of the space")
+            bounds.append((low, high))
+        return bounds
+
+    def membership(self, codes: Floats) -> NDArray[np.bool_]:
+        """(scenarios, boxes): whether each box holds each scenario."""
+        points = codes[:, None, :]
+        return np.asarray(((self.bounds[..., 0] <= points) & (points <= self.bounds[..., 1])).all(axis=2))
+
+    def inequalities(self) -> list[tuple[Floats, Floats]]:
+        """(A, b) for each box, over the codes x of the varying features."""
+        identity = np.eye(len(self.space.axes))
+        return [(np.vstack([-identity, identity]), np.concatenate([-box[:, 0], box[:, 1]])) for box in self.bounds]
+
+    @property
+    def box_shares(self) -> Floats:
+        """The share of the space that each box holds."""
+        return np.asarray((self.spans[..., 1] - self.spans[..., 0]).prod(axis=1))
+
+    @property
+    def share(self) -> float:
+        """The exact share of the space that lies in at least one box."""
+        spans = self.spans.tolist()
+        is_bounded = self.spans[..., 1] - self.spans[..., 0] < 1
+
+        @cache
+        def covered(boxes: tuple[int, ...], column: int) -> float:
+            if not boxes:
+                return 0.0
+            if not is_bounded[list(boxes), column:].any(axis=1).all():
+                return 1.0
+            cuts = sorted({end for box in boxes for end in spans[box][column]})
+            total = 0.0
+            for start, end in pairwise(cuts):
+                inside = tuple(b for b in boxes if spans[b][column][0] <= start and end <= spans[b][column][1])
+                total += (end - start) * covered(inside, column + 1)
+            return total
+
+        return covered(tuple(range(len(spans))), 0)

@@ -1,0 +1,96 @@
+"""The space of scenarios that a study is about."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
+
+from scenarios.checked import fold_keys
+from scenarios.errors import InputError, located
+from scenarios.features import Choice, Feature, Floats, Range, Varying, parse_feature
+from scenarios.network import Scenario, Value
+
+MAX_FEATURES = 50
+
+
+class Space:
+    """Named features. Arrays of codes have a row for each scenario and a column for each varying feature."""
+
+    def __init__(self, features: Mapping[str, Any]) -> None:
+        if len(features) > MAX_FEATURES:
+            raise InputError(f"more than the limit of {MAX_FEATURES} features")
+        self.features: dict[str, Feature] = {}
+        for name, given in fold_keys(features).items():
+            with located(name):
+                self.features[name] = parse_feature(name, given)
+        self.varying: dict[str, Varying] = {
+            name: feature for name, feature in self.features.items() if isinstance(feature, Range | Choice)
+        }
+        self.fixed: dict[str, Value] = {
+            name: value for name, value in self.features.items() if not isinstance(value, Range | Choice)
+        }
+        self.axes: dict[str, Range] = {name: feature.axis for name, feature in self.varying.items()}
+        if not self.varying:
+            raise InputError("at least one feature must vary")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Space) and self.features == other.features
+
+    def dump(self) -> dict[str, Any]:
+        """The plain data that the constructor takes."""
+        return {
+            name: self.varying[name].model_dump(mode="json") if name in self.varying else self.fixed[name]
+            for name in self.features
+        }
+
+    @property
+    def size(self) -> float:
+        """How many different scenarios there are."""
+        return math.prod(axis.high - axis.low + 1 if axis.integer else math.inf for axis in self.axes.values())
+
+    def codes(self, scenarios: Sequence[Scenario]) -> Floats:
+        columns = []
+        for name, feature in self.varying.items():
+            with located(name):
+                columns.append(feature.codes(scenario[name] for scenario in scenarios))
+        return np.column_stack(columns)
+
+    def scenarios(self, codes: Floats) -> list[Scenario]:
+        columns = {name: [value] * len(codes) for name, value in self.fixed.items()}
+        for (name, feature), column in zip(self.varying.items(), codes.T, strict=True):
+            columns[name] = feature.values(column)
+        rows = zip(*(columns[name] for name in self.features), strict=True)
+        return [dict(zip(self.features, row, strict=True)) for row in rows]
+
+    def from_unit(self, positions: Floats) -> Floats:
+        """Codes for points of the unit cube."""
+        axes = zip(self.axes.values(), positions.T, strict=True)
+        return np.column_stack([axis.from_unit(column) for axis, column in axes])
+
+    def encode(self, codes: Floats) -> Floats:
+        """Inputs for models: a position on [0, 1] for each range, and one indicator for each choice."""
+        columns = []
+        for feature, column in zip(self.varying.values(), codes.T, strict=True):
+            if isinstance(feature, Choice):
+                columns.append(np.eye(len(feature.choices))[column.astype(int)])
+            else:
+                columns.append(feature.to_unit(np.clip(column, feature.low, feature.high))[:, None])
+        return np.hstack(columns)
+
+    def extremes(self) -> Iterator[Scenario]:
+        """Scenarios that hold the ends of any three features together, and every choice.
+
+        An emulator's limits join at most three features, so it can run the whole space if it can run these.
+        """
+        ends = [
+            axis.grid(int(axis.high)) if isinstance(self.varying[name], Choice) else (axis.low, axis.high)
+            for name, axis in self.axes.items()
+        ]
+        rows = set()
+        for columns in combinations(range(len(ends)), min(3, len(ends))):
+            for values in product(*(ends[column] for column in columns)):
+                moved = dict(zip(columns, values, strict=True))
+                rows.add(tuple(moved.get(column, end[0]) for column, end in enumerate(ends)))
+        yield from self.scenarios(np.array(sorted(rows)))

@@ -1,0 +1,89 @@
+"""Link traces as Mahimahi defines them: the milliseconds at which the link may deliver a packet."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenarios.errors import InputError, located
+from scenarios.files import read_text
+
+BYTES_PER_OPPORTUNITY = 1500
+MBPS_AT_ONE_PER_MS = BYTES_PER_OPPORTUNITY * 8 / 1000
+MAX_RATE_MBPS = 10_000
+MAX_PERIOD_MS = 10_000_000
+
+_TIMESTAMPS = "a trace has one timestamp in whole milliseconds for each 1,500-byte packet"
+_RATES = f"this looks like a rate, not timestamps; {_TIMESTAMPS} (for a constant link, set rate_mbps)"
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """`opportunities[i]` packets may leave in millisecond `i + 1`. The pattern then repeats."""
+
+    opportunities: NDArray[np.int64]
+
+    @staticmethod
+    def constant(rate_mbps: float) -> "Trace":
+        """Evenly spaced opportunities, within 0.1% of the rate."""
+        per_ms = rate_mbps / MBPS_AT_ONE_PER_MS
+        count = max(1, round(1000 * per_ms))
+        period_ms = round(count / per_ms)
+        so_far = np.arange(0, (period_ms + 1) * count, count, dtype=np.int64) // period_ms
+        return Trace(so_far[1:] - so_far[:-1])
+
+    @staticmethod
+    def read(path: Path) -> "Trace":
+        if not path.is_file():
+            raise InputError(f"{path}: no such trace file")
+        status = path.stat()
+        return _read(path.resolve(), (status.st_mtime_ns, status.st_size))
+
+    @staticmethod
+    def parse(text: str) -> "Trace":
+        lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
+        timestamps_ms = [0]
+        for number, line in lines:
+            if not re.fullmatch(r"[0-9]{1,12}", line):
+                is_rate = re.search(r"\d[.,]\d|bps|bit/s|\d\s*[kmg]b?$", line, re.IGNORECASE)
+                raise InputError(f"line {number}: {line[:40]!r}: {_RATES if is_rate else _TIMESTAMPS}")
+            if int(line) < timestamps_ms[-1]:
+                raise InputError(f"line {number}: {line} is below the line before, so {_RATES}")
+            timestamps_ms.append(int(line))
+        period_ms = timestamps_ms[-1]
+        if period_ms == 0:
+            raise InputError(f"the last timestamp must be above 0; {_TIMESTAMPS}")
+        # Mahimahi reads a lone "12" as 1 Mbit/s, which is hardly what its writer meant.
+        if timestamps_ms[1] == period_ms > 1:
+            raise InputError(f"every line is {period_ms}: {_RATES}")
+        if period_ms > MAX_PERIOD_MS:
+            raise InputError(f"the last timestamp is over the limit of {MAX_PERIOD_MS:,} ms")
+        # Millisecond 0 of one repetition is the last millisecond of the one before.
+        trace = Trace(np.bincount((np.array(timestamps_ms[1:]) - 1) % period_ms, minlength=period_ms))
+        if trace.mean_rate_mbps > MAX_RATE_MBPS:
+            raise InputError(f"the mean rate is over the limit of {MAX_RATE_MBPS:,} Mbit/s")
+        return trace
+
+    @property
+    def mean_rate_mbps(self) -> float:
+        return float(self.opportunities.mean()) * MBPS_AT_ONE_PER_MS
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.opportunities.astype("<i8").tobytes()).hexdigest()[:16]
+
+    def text(self) -> str:
+        """The trace as Mahimahi reads it."""
+        timestamps_ms = np.repeat(np.arange(1, len(self.opportunities) + 1), self.opportunities)
+        return "".join(f"{timestamp}\n" for timestamp in timestamps_ms.tolist())
+
+
+@lru_cache(maxsize=64)
+def _read(path: Path, _revision: tuple[int, int]) -> Trace:
+    text = read_text(path)
+    with located(path):
+        return Trace.parse(text)
