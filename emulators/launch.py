@@ -1,19 +1,19 @@
 """Makes many runs in parallel, with joblib."""
 
+import contextlib
+import hashlib
 import math
 import shlex
 import threading
 import time
 import warnings
-import zlib
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import joblib
-import numpy as np
 
-from emulators import admission
+from emulators import admission, cluster
 from emulators.base import OK, Emulator, Outcome
 from emulators.processes import cancellation
 from scenarios.network import Scenario
@@ -33,34 +33,51 @@ Finished = tuple[int, Outcome]
 """A request's index, and what came of it."""
 
 
-def seed_of(seed: int, scenario_number: int, scheme: str) -> int:
+def seed_of(*parts: object) -> int:
     """A run's own seed, which does not depend on what else is run, or in what order."""
-    return int(np.random.SeedSequence([seed, scenario_number, zlib.crc32(scheme.encode())]).generate_state(1)[0])
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=4).digest())
 
 
 @dataclass(frozen=True)
 class Launcher:
     emulator: Emulator
     jobs: int | None = None  # at most this many runs at once; by default, what the host can bear
+    scheduler: str | None = None  # the address of a Dask cluster to run on instead
 
     def run(self, requests: Sequence[Request], seconds_left: float = math.inf) -> Generator[list[Finished], None, None]:
         """Yield runs as they finish. A run that would not end in the time left is not made."""
         deadline = time.time() + seconds_left
         cancelled = threading.Event()
-        calls = (joblib.delayed(_run_batch)(self.emulator, b, deadline, cancelled) for b in self._batches(requests))
-        parallel = joblib.Parallel(self._threads, backend="threading", return_as="generator_unordered", batch_size=1)
-        batches = parallel(calls)
         timer = threading.Timer(min(seconds_left, threading.TIMEOUT_MAX), cancelled.set)
         timer.daemon = True
         timer.start()
-        try:
-            for batch in batches:  # noqa: UP028 - `yield from` would close it before the runs are cancelled
-                yield batch
-        finally:
-            cancelled.set()
-            timer.cancel()
-            with warnings.catch_warnings(action="ignore"):  # joblib remarks on the tasks that it drops
-                batches.close()
+        with self._backend():
+            # An event cannot cross to another machine; runs there end by their own deadlines.
+            signal = None if self.scheduler else cancelled
+            parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
+            batches = parallel(
+                joblib.delayed(_run_batch)(self.emulator, batch, deadline, signal) for batch in self._batches(requests)
+            )
+            try:
+                for batch in batches:  # noqa: UP028 - `yield from` would close it before the runs are cancelled
+                    yield batch
+            finally:
+                cancelled.set()
+                timer.cancel()
+                with warnings.catch_warnings(action="ignore"):  # joblib remarks on the tasks that it drops
+                    batches.close()
+
+    def check(self) -> None:
+        """Raise an InputError unless every machine that will make runs is ready to."""
+        if self.scheduler:
+            cluster.check_workers(self.scheduler, self.emulator)
+        else:
+            self.emulator.check()
+
+    def _backend(self) -> contextlib.AbstractContextManager[object]:
+        if self.scheduler:
+            return cluster.dask_backend(self.scheduler)
+        return joblib.parallel_config("threading", n_jobs=self._threads)  # type: ignore[no-any-return]
 
     def seconds_for(self, requests: Sequence[Request]) -> float:
         """About how long these runs would take."""
@@ -87,8 +104,9 @@ class Launcher:
 
 
 def _run_batch(
-    emulator: Emulator, batch: list[tuple[int, Request, float, float]], deadline: float, cancelled: threading.Event
+    emulator: Emulator, batch: list[tuple[int, Request, float, float]], deadline: float, signal: threading.Event | None
 ) -> list[Finished]:
+    cancelled = signal or threading.Event()
     cancellation.set(cancelled)
     finished = []
     for index, request, cores, seconds in batch:

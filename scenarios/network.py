@@ -1,5 +1,6 @@
 """The conditions of one emulated network, with their units, defaults and limits."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -57,6 +58,12 @@ class Network(Checked):
         if self.queue_limit_packets > MAX_QUEUE_PACKETS:
             raise InputError(f"queue_bdp gives more than {MAX_QUEUE_PACKETS:,} packets")
         return self
+
+    @staticmethod
+    def check_limits(name: str, value: float) -> None:
+        """Refuse a number that no network could have. A whole-number condition may be fractional here."""
+        network = {"rate_mbps": 1, "delay_ms": 1, name: math.floor(value) if name in WHOLE_NUMBERS else value}
+        Network.parse(network)
 
     @cached_property
     def data_link(self) -> Trace:

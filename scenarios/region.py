@@ -1,6 +1,6 @@
 """Boxes in a space, and their union: the set ∪ Ax ≤ b."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import pairwise
 
@@ -20,7 +20,8 @@ class Union:
 
     def __init__(self, space: Space, boxes: Iterable[Box] = ({},)) -> None:
         self.space = space
-        bounds = [self._bounds_of(box) for box in boxes]
+        self.boxes = list(boxes)
+        bounds = [self._bounds_of(box) for box in self.boxes]
         shape = (len(bounds), len(space.axes), 2)
         self.bounds: Floats = np.reshape(bounds, shape)
         self.spans: Floats = np.reshape(
@@ -42,10 +43,34 @@ class Union:
             bounds.append((low, high))
         return bounds
 
+    def without(self, holes: Iterable[Box]) -> "Union":
+        """What is left when the holes are cut out, again as boxes."""
+        union = self
+        for hole in Union(self.space, holes).bounds:
+            union = Union(self.space, [piece for box in union.bounds for piece in self._cut(box, hole)])
+        return union
+
+    def _cut(self, box: Floats, hole: Floats) -> Iterator[Box]:
+        """Peel off what lies on either side of the hole, one feature at a time."""
+        rest = dict(zip(self.space.axes, map(tuple, box.tolist()), strict=True))
+        for (name, axis), (hole_low, hole_high) in zip(self.space.axes.items(), hole.tolist(), strict=True):
+            low, high = rest[name]
+            if low < hole_low:
+                yield rest | {name: (low, min(high, hole_low - axis.integer))}
+            if hole_high < high:
+                yield rest | {name: (max(low, hole_high + axis.integer), high)}
+            low, high = rest[name] = max(low, hole_low), min(high, hole_high)
+            if low > high or (low == high and not axis.integer):
+                return
+
     def membership(self, codes: Floats) -> NDArray[np.bool_]:
-        """(scenarios, boxes): whether each box holds each scenario."""
-        points = codes[:, None, :]
-        return np.asarray(((self.bounds[..., 0] <= points) & (points <= self.bounds[..., 1])).all(axis=2))
+        """(scenarios, boxes): whether each box holds each scenario, by the features that it bounds."""
+        holds = np.ones((len(codes), len(self.boxes)), bool)
+        for index, box in enumerate(self.boxes):
+            for column in (column for column, name in enumerate(self.space.axes) if name in box):
+                low, high = self.bounds[index, column]
+                holds[:, index] &= (low <= codes[:, column]) & (codes[:, column] <= high)
+        return holds
 
     def inequalities(self) -> list[tuple[Floats, Floats]]:
         """(A, b) for each box, over the codes x of the varying features."""

@@ -12,7 +12,7 @@ from scenarios.errors import InputError, located
 from scenarios.features import Choice, Feature, Floats, Range, Varying, parse_feature
 from scenarios.network import Scenario, Value
 
-MAX_FEATURES = 50
+MAX_FEATURES = 100
 
 
 class Space:
@@ -78,6 +78,23 @@ class Space:
             else:
                 columns.append(feature.to_unit(np.clip(column, feature.low, feature.high))[:, None])
         return np.hstack(columns)
+
+    @property
+    def input_names(self) -> list[str]:
+        """For each column of `encode`, the feature that it comes from."""
+        widths = {name: len(f.choices) if isinstance(f, Choice) else 1 for name, f in self.varying.items()}
+        return [name for name, width in widths.items() for _ in range(width)]
+
+    def column(self, name: str, codes: Floats, default: float) -> Floats:
+        """A numeric feature's values in these scenarios, whether it varies, is fixed or is absent."""
+        feature = self.features.get(name, default)
+        if isinstance(feature, Range | Choice):
+            own = codes[:, list(self.varying).index(name)]
+            return own if isinstance(feature, Range) else np.array(feature.choices, float)[own.astype(int)]
+        return np.full(len(codes), float(feature))
+
+    def to_unit(self, codes: Floats) -> Floats:
+        return np.column_stack([axis.to_unit(column) for axis, column in zip(self.axes.values(), codes.T, strict=True)])
 
     def extremes(self) -> Iterator[Scenario]:
         """Scenarios that hold the ends of any three features together, and every choice.

@@ -16,7 +16,8 @@ PRE_CONGESTION_GUARD = 0.1
 DISCARD_SPACING_MS = 1000.0
 CEILING_SPACING_MS = 2000.0
 CEILINGS = 3
-METER_FRAMES = 6
+METER_INTERVAL_MS = 50.0
+METER_READINGS = 4
 
 
 class Parameters(Checked):
@@ -36,10 +37,11 @@ class Parameters(Checked):
 
 
 class Meter:
-    """A rate over the last few frames, from a running total."""
+    """A rate over the last few readings of a running total."""
 
     kbps: float
-    totals_bytes: Annotated[Array[int], METER_FRAMES]
+    total_bytes: int
+    readings_kbps: Annotated[Array[float], METER_READINGS]
 
 
 class MediaRate:
@@ -51,7 +53,8 @@ class MediaRate:
     backlog_kbit: float
     discarded_ms: float
 
-    frames: int
+    readings: int
+    read_ms: float
     encoded_bytes: int
     encoded: Meter
     sent: Meter
@@ -68,7 +71,7 @@ def start(rate: MediaRate, limits: Parameters, now_ms: float) -> None:
     rate.target_kbps = _within(limits, 1000 * limits.start_bitrate_mbps)
     rate.encoder_scale = 1.0
     rate.ceiling_kbps = 1e-3
-    rate.adjusted_ms = rate.discarded_ms = rate.ceiling_set_ms = now_ms
+    rate.adjusted_ms = rate.read_ms = rate.discarded_ms = rate.ceiling_set_ms = now_ms
 
 
 @inlined
@@ -76,16 +79,20 @@ def throughput_kbps(rate: MediaRate) -> float:
     return max(rate.sent.kbps, rate.acked.kbps)
 
 
-@compiled
-def measure(rate: MediaRate, flow: Flow) -> None:
-    """Call before each frame is encoded."""
-    slot = rate.frames % METER_FRAMES
-    rate.frames += 1
-    _read(rate.encoded, slot, rate.encoded_bytes)
-    _read(rate.sent, slot, flow.sent_bytes)
-    _read(rate.acked, slot, flow.delivered_bytes + flow.lost_bytes)
+@inlined
+def measure(rate: MediaRate, flow: Flow, now_ms: float) -> None:
+    """Call at every event. Readings are not in step with the frames, and their jitter holds the bitrate back."""
+    elapsed_ms = now_ms - rate.read_ms
+    if elapsed_ms <= METER_INTERVAL_MS * (2 if rate.acked.kbps < 50 else 1):
+        return
+    slot = rate.readings % METER_READINGS
+    rate.readings += 1
+    rate.read_ms = now_ms
+    _read(rate.encoded, slot, rate.encoded_bytes, elapsed_ms)
+    _read(rate.sent, slot, flow.sent_bytes, elapsed_ms)
+    _read(rate.acked, slot, flow.delivered_bytes + flow.lost_bytes, elapsed_ms)
     if rate.encoded.kbps > 0:
-        rate.encoder_scale += (rate.target_kbps / rate.encoded.kbps - rate.encoder_scale) / 30
+        rate.encoder_scale += 0.05 * (rate.target_kbps / rate.encoded.kbps - rate.encoder_scale)
         rate.encoder_scale = min(max(rate.encoder_scale, 0.8), 1.25)
 
 
@@ -136,9 +143,12 @@ def adjust(
 
 
 @inlined
-def _read(meter: Meter, slot: int, total_bytes: int) -> None:
-    meter.kbps = (total_bytes - meter.totals_bytes[slot]) * 8 / (METER_FRAMES * video.FRAME_INTERVAL_MS)
-    meter.totals_bytes[slot] = total_bytes
+def _read(meter: Meter, slot: int, total_bytes: int, elapsed_ms: float) -> None:
+    meter.readings_kbps[slot] = (total_bytes - meter.total_bytes) * 8 / elapsed_ms
+    meter.total_bytes = total_bytes
+    meter.kbps = 0.0
+    for reading in range(METER_READINGS):
+        meter.kbps += meter.readings_kbps[reading] / METER_READINGS
 
 
 @inlined

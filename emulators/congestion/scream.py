@@ -77,7 +77,6 @@ def on_wake(scream: Scream, flow: Flow, now_ms: float) -> None:
     """A frame is due."""
     flow.wake_ms += video.FRAME_INTERVAL_MS
     rate, source = scream.rate, scream.source
-    media_rate.measure(rate, flow)
     # After a loss the library asks for a refresh in place of a bitrate, which yields an empty frame.
     is_refresh = scream.needs_refresh and not scream.has_refreshed
     scream.needs_refresh, scream.has_refreshed = False, is_refresh
@@ -85,6 +84,7 @@ def on_wake(scream: Scream, flow: Flow, now_ms: float) -> None:
     rate.encoded_bytes += source.last_frame_bytes
     if media_rate.adjust(rate, scream.parameters, source, scream.trend, scream.in_fast_increase, now_ms):
         scream.needs_refresh = True
+    media_rate.measure(rate, flow, now_ms)
     if now_ms - flow.last_sent_ms > KEEP_ALIVE_MS:
         flow.probe_packets = 1
     if now_ms - scream.start_ms >= 1000 * (scream.seconds + 1):
@@ -94,6 +94,7 @@ def on_wake(scream: Scream, flow: Flow, now_ms: float) -> None:
 
 @inlined
 def on_sent(scream: Scream, flow: Flow, now_ms: float) -> None:
+    media_rate.measure(scream.rate, flow, now_ms)
     video.pop_packet(scream.source)
     flow.ready_bytes = video.next_packet_bytes(scream.source)
     scream.second.peak_bytes = max(scream.second.peak_bytes, flow.in_flight_bytes)
@@ -124,6 +125,7 @@ def on_ack(scream: Scream, flow: Flow, ack: Ack) -> None:
     elif ack.now_ms - scream.congested_ms > RESUME_FAST_INCREASE_MS:  # section 4.1.2.7
         scream.in_fast_increase = True
     scream.last_ack_ms = ack.now_ms
+    media_rate.measure(scream.rate, flow, ack.now_ms)
     _open_window(scream, flow)
 
 
@@ -230,6 +232,7 @@ WIRE = Wire(
     ack_spacing_ms=5.0,
     reorder_packets=1 << 30,
     reorder_ms=20.0,
+    shakes_hands=False,
 )
 CONTROLLER = Controller(
     "scream",

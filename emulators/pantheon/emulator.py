@@ -8,7 +8,7 @@ from emulators.real.sandbox import check_sandbox, run_in_sandbox
 from scenarios.errors import InputError, unknown
 from scenarios.network import Scenario
 
-CORES_PER_MBPS = 0.011
+CORES_PER_MBPS = 0.0065
 SPINNING_SCHEMES = ("copa", "vivace", "pcc", "pcc_experimental")  # their senders poll without sleeping
 OVERHEAD_S = 7.0
 MAX_DURATION_S = 60
@@ -44,7 +44,8 @@ class Pantheon:
             raise InputError(f"duration_s: Pantheon takes whole seconds, at most {MAX_DURATION_S}")
         if not network.flow_interval_s.is_integer():
             raise InputError("flow_interval_s: Pantheon takes whole seconds")
-        spinning_cores = 0.8 * network.flows if scheme in SPINNING_SCHEMES else 0.0
+        # Spinning gives way to a process that wakes, so it need not be paid for in full.
+        spinning_cores = min(0.3 + 0.2 * network.flows, 1.0) if scheme in SPINNING_SCHEMES else 0.0
         cores = common.busy_cores(network, scheme, CORES_PER_MBPS) + spinning_cores
         return Cost(cores, network.duration_s + OVERHEAD_S)
 

@@ -40,9 +40,10 @@ class LinkLog:
 
 def judge(packets: Packets, network: Network, link: LinkLog | None) -> Outcome:
     """The run's metrics. Raises a RunError if they do not describe the scheme on this network."""
-    for flow in range(network.flows):
-        if np.count_nonzero(packets.received_flow == flow) < 2:
-            raise RunError("missing flow", f"flow {flow + 1} of {network.flows} delivered nothing")
+    for flow in sorted(set(range(network.flows)) - set(np.unique(packets.sent_flow).tolist())):
+        raise RunError("missing flow", f"flow {flow + 1} of {network.flows} sent nothing")
+    if len(packets.received_ms) < 2 or np.ptp(packets.received_ms) == 0:
+        raise RunError("no packets", "the run ended before two packets had crossed the link")
     start_ms = packets.sent_ms.min()
     for flow in range(network.flows):
         _check_not_stalled(packets, network, flow, start_ms + 1000 * network.duration_s)
@@ -66,12 +67,9 @@ def judge(packets: Packets, network: Network, link: LinkLog | None) -> Outcome:
 def _check_not_stalled(packets: Packets, network: Network, flow: int, end_ms: float) -> None:
     """A sender that falls silent for good has crashed or hung, unless the network explains the silence."""
     sent_ms = packets.sent_ms[packets.sent_flow == flow]
-    is_received = packets.received_flow == flow
-    if len(sent_ms) == 0:
-        raise RunError("bad log", f"flow {flow + 1} received packets that were never sent")
     silence_ms = end_ms - sent_ms.max()
     # Time-outs double, so an honest wait is at most about twice as long as the flow has gone unanswered.
-    last_delivered_ms = (packets.received_ms - packets.delay_ms)[is_received].max()
+    last_delivered_ms = (packets.received_ms - packets.delay_ms)[packets.received_flow == flow].max(initial=sent_ms.min())
     unanswered_ms = sent_ms.max() - last_delivered_ms
     patience_ms = max(1000 * MIN_SILENCE_S, 2 * packets.delay_ms.max(), 2 * unanswered_ms)
     if silence_ms > patience_ms:

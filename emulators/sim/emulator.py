@@ -1,10 +1,12 @@
 """Sets a network up for the packet loop, and reads the outcome."""
 
+import statistics
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from emulators.base import TIMELINE_INTERVALS, Cost, Outcome, SchemeParameters, Timeline
+from emulators.base import METRICS, OK, TIMELINE_INTERVALS, Cost, Outcome, SchemeParameters, Timeline
 from emulators.compiled import records
 from emulators.sim.engine import Interval, Path, ReturningAck, simulate
 from emulators.sim.queues import DISCIPLINES, Packet
@@ -14,6 +16,10 @@ from scenarios.network import Network, Scenario
 
 HOST_LATENCY_MS = 0.3  # what Mahimahi's processes add to a one-way delay on an idle link
 MAX_HISTORY_PACKETS = 1 << 22
+MAX_PASSES = 9
+PACKETS_FOR_PASSES = 120_000
+TICKS_PER_PACKET = 4  # that cost as much to simulate
+SETTLED = 0.02  # passes that differ by less show that chance plays little part
 
 
 class Sim:
@@ -21,7 +27,8 @@ class Sim:
     version = "1"  # Raise it with any change that moves a result, so that studies do not mix the two.
     is_real_time = False
 
-    def __init__(self, parameters: SchemeParameters | None = None) -> None:
+    def __init__(self, parameters: SchemeParameters | None = None, max_passes: int = MAX_PASSES) -> None:
+        self._max_passes = max_passes
         self._endpoints = {scheme: make_endpoints(scheme, given) for scheme, given in (parameters or {}).items()}
 
     def check(self) -> None:
@@ -31,10 +38,27 @@ class Sim:
     def cost(self, scenario: Scenario, scheme: str) -> Cost:
         self._endpoints_of(scheme)
         network = Network.parse(scenario)
-        return Cost(cores=1.0, seconds=network.duration_s * (network.mean_rate_mbps + 5) * 1e-5)
+        return Cost(cores=1.0, seconds=network.duration_s * (network.mean_rate_mbps + 30) * 4e-6)
 
     def run(self, scenario: Scenario, scheme: str, seed: int) -> Outcome:
+        """The median of several passes, as far as they are cheap.
+
+        One pass is as noisy as a real run, so two noises would part it from one. The median predicts it better.
+        """
         network = Network.parse(scenario)
+        first, packets = self._pass(network, scheme, seed)
+        affordable = PACKETS_FOR_PASSES // (packets + round(1000 * network.duration_s) // TICKS_PER_PACKET)
+        passes = [first]
+        while len(passes) < min(affordable, self._max_passes) and not _are_alike(passes):
+            passes.append(self._pass(network, scheme, seed + (len(passes) << 32))[0])
+        passes = [outcome for outcome in passes if outcome.status == OK] or passes
+        if len(passes) == 1 or passes[0].status != OK:
+            return passes[0]
+        medians = {name: statistics.median(getattr(outcome, name) for outcome in passes) for name in METRICS}
+        return replace(min(passes, key=lambda outcome: abs(outcome.delay_p95_ms - medians["delay_p95_ms"])), **medians)
+
+    def _pass(self, network: Network, scheme: str, seed: int) -> tuple[Outcome, int]:
+        """One simulation, and the packets that its queue took in."""
         flows = [self._endpoints_of(scheme)] * network.flows
         flows += [self._endpoints_of("cubic")] * network.competing_flows
         senders = _copies([flow.sender for flow in flows])
@@ -66,11 +90,11 @@ class Sim:
             intervals,
         )
 
-        tally = paths["tally"][0]
+        tally, packets = paths["tally"][0], int(paths["queue"]["end"][0])
         span_ms = int(tally["last_receipt_ms"] - tally["first_receipt_ms"])
         if span_ms == 0:
-            return Outcome("no packets", detail="the run ended before two packets had crossed the link")
-        return Outcome(
+            return Outcome("no packets", detail="the run ended before two packets had crossed the link"), packets
+        outcome = Outcome(
             throughput_mbps=int(tally["received_bytes"]) * 8 / 1000 / span_ms,
             delay_p95_ms=delay_p95_ms + HOST_LATENCY_MS,
             loss_observed=1 - int(tally["received_bytes"]) / int(tally["sent_bytes"]),
@@ -81,11 +105,17 @@ class Sim:
                 intervals["delay_sum_ms"],
             ),
         )
+        return outcome, packets
 
     def _endpoints_of(self, scheme: str) -> Endpoints:
         if scheme not in self._endpoints:
             self._endpoints[scheme] = make_endpoints(scheme, {})
         return self._endpoints[scheme]
+
+
+def _are_alike(passes: list[Outcome]) -> bool:
+    metrics = [[getattr(outcome, name) or 0.0 for outcome in passes] for name in METRICS[:2]]
+    return len(passes) >= 2 and all(max(values) <= min(values) * (1 + SETTLED) for values in metrics)
 
 
 def _ring_length(packets: float) -> int:

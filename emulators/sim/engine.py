@@ -19,6 +19,11 @@ from emulators.transport.sender import Sender, Sent, next_packet, run_timers, ta
 from scenarios.network import START_SPREAD_MS
 
 TUN_HEADER_BYTES = 4
+# Mahimahi's processes sleep in whole milliseconds and sometimes wake late, so packets come in bunches.
+# These are the chances, in each millisecond, of a pause of 1, 2, ... ms, as captured on a busy link.
+PAUSE_CHANCES = (0.04, 0.003, 0.0004, 0.0002, 0.0001)
+PAUSE_CHANCE = sum(PAUSE_CHANCES)
+TIMER_SLACK_MS = 0.05  # Linux's default
 
 
 class ReturningAck:
@@ -34,6 +39,8 @@ class Path:
     measured_flows: int
     random: Random
     packets_until_loss: int
+    pause_ms: int
+    resume_ms: int
 
     queue: Queue
     is_sending: bool
@@ -72,19 +79,26 @@ def simulate(
     """Run `paths[0]` to its end, and return the 95th-percentile delay in milliseconds."""
     path = paths[0]
     _start(path, senders)
-    data_slot = ack_slot = now_ms = 0
+    data_slot = ack_slot = data_credit = ack_credit = now_ms = 0
     for index in range(len(intervals)):
         end_ms = max(path.duration_ms * (index + 1) // len(intervals) - path.delay_ms, now_ms)
         while now_ms < end_ms:
             now_ms += 1
-            _serve_data_link(path, data_opportunities[data_slot], packets, receivers, acks, now_ms)
-            if now_ms + path.delay_ms >= path.receivers_due_ms:
-                _send_delayed_acks(path, receivers, acks, now_ms)
-            _serve_ack_link(path, ack_opportunities[ack_slot], acks, senders, histories, packets, now_ms)
-            if now_ms >= path.senders_due_ms:
-                _wake_senders(path, senders, histories, packets, now_ms)
+            data_credit += data_opportunities[data_slot]
+            ack_credit += ack_opportunities[ack_slot]
             data_slot = data_slot + 1 if data_slot + 1 < len(data_opportunities) else 0
             ack_slot = ack_slot + 1 if ack_slot + 1 < len(ack_opportunities) else 0
+            if now_ms >= path.pause_ms:
+                if now_ms < path.resume_ms:
+                    continue
+                _draw_next_pause(path, now_ms)
+            _serve_data_link(path, data_credit, packets, receivers, acks, now_ms)
+            if now_ms + path.delay_ms >= path.receivers_due_ms:
+                _send_delayed_acks(path, receivers, acks, now_ms)
+            _serve_ack_link(path, ack_credit, acks, senders, histories, packets, now_ms)
+            if now_ms >= path.senders_due_ms:
+                _wake_senders(path, senders, histories, packets, now_ms)
+            data_credit = ack_credit = 0
         intervals[index].received_bytes = path.tally.received_bytes
         intervals[index].received_packets = path.tally.received_packets
         intervals[index].delay_sum_ms = path.tally.delay_sum_ms
@@ -105,6 +119,16 @@ def _draw_next_loss(path: Path) -> None:
     """The gap between independent losses is geometric, which saves a draw for each packet."""
     gap = math.log1p(-uniform(path.random)) / math.log1p(-path.loss_rate) if path.loss_rate else 1e18
     path.packets_until_loss = int(min(gap, 1e18))
+
+
+@compiled
+def _draw_next_pause(path: Path, now_ms: int) -> None:
+    path.pause_ms = now_ms + 1 + int(math.log1p(-uniform(path.random)) / math.log1p(-PAUSE_CHANCE))
+    path.resume_ms = path.pause_ms
+    left = uniform(path.random) * PAUSE_CHANCE
+    for chance in PAUSE_CHANCES:
+        path.resume_ms += left >= 0
+        left -= chance
 
 
 @inlined
@@ -206,7 +230,8 @@ def _wake_senders(
         flow = flow + 1 if flow + 1 < len(senders) else 0
         sender = senders[flow]
         if now_ms >= sender.due_ms:
-            run_timers(sender, float(now_ms))
+            # No real timer is exact, and SCReAM's "200 ms have passed" turns on that at every fifth frame.
+            run_timers(sender, now_ms + uniform(path.random) * TIMER_SLACK_MS)
             _transmit(path, sender, histories[flow], flow, packets, now_ms)
         path.senders_due_ms = min(path.senders_due_ms, sender.due_ms)
 

@@ -31,6 +31,7 @@ class Wire(NamedTuple):
     reorder_ms: float = NEVER_MS  # or one that was sent this much later
     min_timeout_ms: float = 1000.0
     probes_tail: bool = False  # a tail loss probe comes before the time-out (RFC 8985)
+    shakes_hands: bool = True  # data waits for the answer to a first small packet
     burst_packets: int = 1  # paced packets leave in groups of this many
 
 
@@ -72,6 +73,7 @@ class Loss(NamedTuple):
     now_ms: float
     lost_bytes: int
     starts_episode: bool  # the packet was sent after the last episode began
+    is_repair: bool  # it was the first sent after the last loss was seen
 
 
 @dataclass(frozen=True)

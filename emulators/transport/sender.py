@@ -40,6 +40,7 @@ class Sender:
     rttvar_ms: float
 
     missing_bytes: int  # in gaps that are not yet called losses
+    gap_start_seq: int
     gap_seq: int  # the first packet that arrived after the oldest of them
     gap_sent_ms: float
     episode_seq: int
@@ -100,7 +101,8 @@ def take_ack(sender: Sender, history: Array[Sent], feedback: Feedback, now_ms: f
         missing_bytes = 0
     if missing_bytes > 0 and sender.missing_bytes == 0:
         sender.gap_seq = seq
-        sender.gap_sent_ms = _sent(history, sender.acked_seq + 1).sent_ms
+        sender.gap_start_seq = sender.acked_seq + 1
+        sender.gap_sent_ms = _sent(history, sender.gap_start_seq).sent_ms
     starts_round = seq > sender.round_end_seq
     if starts_round:
         sender.round_end_seq = sender.last_seq
@@ -168,7 +170,8 @@ def _connect(sender: Sender, rtt_ms: float, now_ms: float) -> None:
     flow = sender.flow
     sender.connected = True
     sender.rttvar_ms = rtt_ms / 2
-    flow.srtt_ms = flow.min_rtt_ms = rtt_ms
+    flow.srtt_ms = rtt_ms
+    flow.min_rtt_ms = rtt_ms if flow.wire.shakes_hands else NEVER_MS
     flow.ready_bytes = flow.wire.payload_bytes
     catalog.on_start(sender, now_ms)
 
@@ -178,6 +181,8 @@ def _wake(sender: Sender, now_ms: float) -> None:
     flow = sender.flow
     if sender.connected:
         catalog.on_wake(sender, now_ms)
+    elif not flow.wire.shakes_hands:
+        _connect(sender, 0.0, now_ms)
     else:
         flow.wake_ms = NEVER_MS
         flow.cwnd_bytes = flow.ready_bytes = HANDSHAKE_BYTES
@@ -196,8 +201,9 @@ def _detect_loss(sender: Sender, now_ms: float) -> None:
     starts_episode = sender.gap_seq - 1 > sender.episode_seq
     if starts_episode:
         sender.episode_seq = sender.last_seq
+    is_repair = sender.gap_start_seq <= sender.recovery_end_seq + 1 < sender.gap_seq
     sender.recovery_end_seq = sender.last_seq
-    catalog.on_loss(sender, Loss(now_ms, lost_bytes, starts_episode))
+    catalog.on_loss(sender, Loss(now_ms, lost_bytes, starts_episode, is_repair))
     flow.in_recovery = True
 
 

@@ -1,0 +1,1 @@
+"""The paper's feedback for any table."""

@@ -1,0 +1,1 @@
+"""Committees of classifiers, found by a search."""

@@ -1,0 +1,44 @@
+"""The command line. Commands are thin, and import what they need when they run, so that --help is quick."""
+
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from loop.cli import answers, machines, research, studies
+from scenarios.errors import InputError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="aleloop")
+def aleloop() -> None:
+    """Learn under which network conditions a congestion control is the best choice.
+
+    Start with: aleloop run --out study
+    """
+
+
+for command in (*studies.COMMANDS, *answers.COMMANDS, *machines.COMMANDS, *research.COMMANDS):
+    aleloop.add_command(command)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(aleloop.main(prog_name="aleloop", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        _fail(error.format_message(), 2)
+    except click.ClickException as error:
+        _fail(f"error: {' '.join(error.format_message().split())}", 2)
+    except InputError as error:
+        _fail(f"error: {' '.join(str(error).split())}", 1)
+    except (click.Abort, KeyboardInterrupt):
+        _fail("Interrupted. Finished runs are kept; for a study, the same command resumes.", 130)
+    except OSError as error:
+        _fail(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", 1)
+
+
+def _fail(message: str, exit_status: int) -> NoReturn:
+    click.echo(message, err=True)
+    sys.exit(exit_status)

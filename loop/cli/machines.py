@@ -1,0 +1,67 @@
+"""Commands about emulators and this machine."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from loop.cli import options
+from loop.cli.options import PATH
+
+
+@click.command()
+@click.argument("table", type=PATH, required=False, metavar="[SCENARIOS.csv]")
+@options.table_out
+@click.option("--schemes", metavar="A,B", help="Default: scream, cubic, bbr, ledbat and copa.")
+@click.option("--study", "study_file", type=PATH, metavar="STUDY.toml", help="Take schemes, their parameters and fixed features from it.")
+@click.option("--plot", type=PATH, metavar="FILE", help="Draw one scenario over time, as .svg, .pdf or .png.")
+@options.emulation
+@options.network
+def emulate(table: Path | None, out: Path | None, schemes: str | None, study_file: Path | None, plot: Path | None, **given: Any) -> None:
+    """Measure schemes on scenarios."""
+    from loop.cli.terminal import Terminal
+    from loop.emulation import emulated_rows
+    from loop.settings import load_settings
+
+    source = options.scenario_source(table, given)
+    with Terminal() as terminal:
+        rows = emulated_rows(source, out, schemes, load_settings(study_file).changed(**given), plot, terminal)
+    if not out:
+        rows.write(None)
+
+
+@click.command()
+@click.option("--emulator", "emulators", multiple=True, metavar="NAME", help="Try only this one, and fail if it does not work.")
+@options.pantheon
+@options.command
+@options.as_json
+def doctor(emulators: tuple[str, ...], as_json: bool, **host: Any) -> int:
+    """Try each emulator for real, and say what is missing."""
+    from loop import health
+    from loop.cli.terminal import Terminal
+
+    with Terminal() as terminal:
+        diagnoses = health.doctor(emulators, terminal, **host)
+    lines = [f"{d.emulator:<10}{d.message if d.works else f'not ready: {d.message}'}" for d in diagnoses]
+    click.echo(json.dumps([d._asdict() for d in diagnoses], indent=2) if as_json else "\n".join(lines))
+    return int(not all(d.works for d in diagnoses if emulators or d.emulator == "sim"))
+
+
+@click.command()
+@click.argument("what", metavar="mahimahi|auto-sklearn")
+@click.option("--python", metavar="PATH", help="A Python 3.9 for auto-sklearn.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first. It is asked only on a terminal.")
+def setup(what: str, python: str | None, yes: bool) -> None:
+    """Install Mahimahi or auto-sklearn."""
+    from loop import health
+
+    click.echo("\n".join(["This will:", *(f"  - {change}" for change in health.setup_changes(what))]), err=True)
+    if not yes and sys.stdin.isatty() and not click.confirm("Go on?", err=True):
+        raise click.ClickException("nothing was changed")
+    health.setup(what, python)
+    click.echo(f"{what} is set up.")
+
+
+COMMANDS = (emulate, doctor, setup)

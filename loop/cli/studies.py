@@ -1,0 +1,133 @@
+"""Commands that make a study or add to it."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from loop.cli import options
+from loop.cli.options import PATH
+from scenarios.errors import InputError
+from scenarios.presets import PRESETS
+
+if TYPE_CHECKING:
+    from loop.results import Status
+
+study_file = click.argument("study_file", type=PATH, required=False, metavar="[STUDY.toml]")
+study_out = click.option("--out", type=PATH, required=True, metavar="DIR", help="The study's folder.")
+
+
+@click.command()
+@click.argument("file", type=PATH, default="study.toml")
+@click.option("--preset", default="default", metavar="NAME", help=f"One of {', '.join(PRESETS)}.")
+def init(file: Path, preset: str) -> None:
+    """Write a commented study file."""
+    from loop import settings
+
+    click.echo(f"Wrote {settings.init(file, preset)}. Run it with: aleloop run {file} --out study", err=True)
+
+
+@click.command()
+@study_file
+@study_out
+@click.option("--strategy", metavar="NAME", help="focused (default), ale, cross-ale, confidence, qbc, uniform, ale-pool, cross-ale-pool.")
+@options.automl
+@click.option("--target", metavar="ACCURACY", help="Stop once this balanced accuracy is sure; 'none' spends the whole budget.")
+@click.option("--max-scenarios", metavar="N", help="Budget of training scenarios.")
+@click.option("--max-runs", metavar="N", help="Budget of runs, validation included.")
+@click.option("--max-time", metavar="TIME", help="Budget of time, such as 90s, 30m, 2h or 7d.")
+@options.threshold
+@click.option("--review", is_flag=True, help="Ask about each round's regions before sampling them.")
+@click.option("--no-report", is_flag=True, help="Do not write report.html.")
+@options.emulation
+def run(study_file: Path | None, out: Path, review: bool, no_report: bool, **given: Any) -> None:
+    """Run the loop, or resume it."""
+    from loop import study
+    from loop.cli.reviewing import prompting_reviewer
+    from loop.cli.terminal import Terminal
+
+    with Terminal() as terminal:
+        reviewer = prompting_reviewer(terminal, None if no_report else out / "report.html") if review else None
+        result = study.run(out, study_file, terminal, reviewer, not no_report, **given)
+    if result["stop_reason"] == "failures":
+        raise InputError(str(result["message"]))
+    click.echo(_status_text(result))
+    if not no_report:
+        click.echo(f"report      {out / 'report.html'}")
+
+
+@click.command()
+@options.study_folder
+@options.as_json
+def status(folder: Path, as_json: bool) -> None:
+    """Say how far a study has come."""
+    from loop import results
+
+    result = results.status(folder)
+    click.echo(json.dumps(result, indent=2) if as_json else _status_text(result))
+
+
+@click.command()
+@options.study_folder
+@click.option("--study", "study_file", type=PATH, metavar="STUDY.toml", help="The settings, for a new study.")
+@options.table_out
+def ask(folder: Path, study_file: Path | None, out: Path | None) -> None:
+    """List the scenarios to label next, for those who label elsewhere."""
+    from loop.cli.terminal import Terminal
+    from loop.results import Rows
+    from loop.study import Study
+
+    with Terminal() as terminal:
+        study = Study(folder, study_file, terminal)
+        asked = study.ask()
+    Rows({name: asked[name].tolist() for name in asked.columns}).write(out)
+    if asked.empty:
+        click.echo(study.status()["message"], err=True)
+
+
+@click.command()
+@options.study_folder
+@click.argument("results", type=PATH, metavar="RESULTS.csv")
+def tell(folder: Path, results: Path) -> None:
+    """Give a study rows labelled elsewhere: runs with emulate's columns, or scenarios with a label."""
+    from loop import store
+    from loop.study import Study
+
+    with store.reading(folder):
+        pass  # refuses a folder that holds no study
+    click.echo(f"Took {Study(folder).tell(results):,} new rows.")
+
+
+@click.command("import")
+@click.argument("sources", type=PATH, nargs=-1, required=True, metavar="RESULTS...")
+@study_out
+@click.option("--study", "study_file", type=PATH, metavar="STUDY.toml", help="The settings. Default: fitted to the results.")
+@click.option("--emulator", metavar="NAME", help="What made the runs, for a new study. Default: pantheon.")
+def import_(sources: tuple[Path, ...], out: Path, study_file: Path | None, emulator: str | None) -> None:
+    """Take Pantheon result folders or run tables into a study."""
+    from loop.importing import import_results
+
+    imported = import_results(sources, out, study_file, emulator=emulator)
+    for failure in imported.failures:
+        click.echo(f"No result: {failure}", err=True)
+    click.echo(f"Imported {imported.new_runs:,} runs ({len(imported.failures):,} without a result); {imported.known_runs:,} were there already.")
+
+
+def _status_text(result: "Status") -> str:
+    from scenarios.wording import duration
+
+    lines = {"stopped": f"{result['stop_reason']}: {result['message']}" if result["stop_reason"] else "not yet"}
+    if result["interval"]:
+        low, high = result["interval"]
+        lines["accuracy"] = f"{result['balanced_accuracy']:.3f} balanced, 95% interval {low:.3f} to {high:.3f}"
+    if result["noise_ceiling"]:
+        lines["ceiling"] = f"about {result['noise_ceiling']:.2f}, set by the noise between runs"
+    lines["training"] = f"{result['training_scenarios']:,} scenarios, {result['training_runs']:,} runs"
+    lines["validation"] = f"{result['validation_scenarios']:,} scenarios, {result['validation_runs']:,} runs"
+    lines["other runs"] = f"{result['skipped_runs']:,} skipped as needless, {result['failed_runs']:,} failed"
+    lines["spent"] = f"{result['rounds']} rounds in {duration(result['seconds'])}, on {result['emulator']}"
+    return "\n".join(f"{name:<12}{text}" for name, text in lines.items())
+
+
+COMMANDS = (init, run, status, ask, tell, import_)

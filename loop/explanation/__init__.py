@@ -1,0 +1,1 @@
+"""Why a model answers as it does. The methods work on any function over a space."""

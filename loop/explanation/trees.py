@@ -1,0 +1,28 @@
+"""The leaves of a scikit-learn tree that was fitted to codes, as boxes."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from scenarios.space import Space
+
+Bounds = dict[str, tuple[float, float]]
+
+
+def leaf_boxes(model: Any, space: Space) -> Iterator[tuple[Bounds, int]]:
+    """Each leaf's box and node. Cuts are rounded as they will be printed."""
+    tree, names = model.tree_, list(space.varying)
+
+    def walk(node: int, box: Bounds) -> Iterator[tuple[Bounds, int]]:
+        if tree.children_left[node] < 0:
+            yield box, node
+            return
+        name = names[tree.feature[node]]
+        axis, cut = space.axes[name], tree.threshold[node]
+        low, high = box.get(name, (axis.low, axis.high))
+        rounded = math.floor(cut) if axis.integer else float(f"{cut:.3g}")
+        cut = rounded if axis.integer or low < rounded < high else cut
+        yield from walk(tree.children_left[node], box | {name: (low, cut)})
+        yield from walk(tree.children_right[node], box | {name: (cut + axis.integer, high)})
+
+    return walk(0, {})

@@ -1,0 +1,1 @@
+"""The paper's feedback: ALE curves, and the regions where a committee's curves disagree."""

@@ -1,0 +1,1 @@
+"""Models of the measurements, and the portable answer that a study keeps."""

@@ -1,0 +1,99 @@
+"""Gaussian process regression that stays quick at any size.
+
+Scikit-learn's is cubic in the rows and has no inducing points. This one tunes on a sample, and then
+projects all rows on a few hundred bumps (the subset of regressors).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, optimize
+
+from loop.models.surface import Surface, matern
+from scenarios.features import Floats
+
+TUNING_ROWS = 400
+TUNING_STEPS = 25
+MAX_BUMPS = 700
+JITTER = 1e-6
+# Log-normal priors, as (median, standard deviation of the log), for targets of about unit size.
+RELEVANCE_PRIOR = (1.0, 1.0)
+AMPLITUDE_PRIOR = (1.0, 1.0)
+NOISE_PRIOR = (0.25, 1.0)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    metric: Floats  # (inputs, directions): the directions, each scaled by its relevance
+    amplitude: float
+    noise: float
+
+
+def tune(inputs: Floats, targets: Floats, directions: Floats, rng: np.random.Generator) -> Kernel:
+    """The most probable relevance of each direction, amplitude and noise."""
+    rows = rng.permutation(len(inputs))[:TUNING_ROWS]
+    points, centred = inputs[rows] @ directions, targets[rows] - targets[rows].mean()
+    medians, widths = np.array([RELEVANCE_PRIOR] * directions.shape[1] + [AMPLITUDE_PRIOR, NOISE_PRIOR]).T
+
+    def objective(logs: Floats) -> tuple[float, Floats]:
+        value, gradient = negative_log_evidence(logs, points, centred)
+        off_prior = (logs - np.log(medians)) / widths
+        return value + float(off_prior @ off_prior) / 2, gradient + off_prior / widths
+
+    bounds = [(-4.0, 3.5)] * len(medians)
+    found = optimize.minimize(objective, np.log(medians), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": TUNING_STEPS, "ftol": 1e-4})
+    *relevances, amplitude, noise = np.exp(found.x)
+    return Kernel(directions * relevances, amplitude, noise)
+
+
+def negative_log_evidence(logs: Floats, points: Floats, targets: Floats) -> tuple[float, Floats]:
+    """Its value and gradient (Rasmussen and Williams, 5.8 and 5.9). `logs`: relevances, amplitude, noise."""
+    scaled, signal, noise = points * np.exp(logs[:-2]), np.exp(2 * logs[-2]), np.exp(2 * logs[-1])
+    norms = (scaled**2).sum(axis=1)
+    distances = np.sqrt(5 * np.maximum(norms[:, None] + norms - 2 * scaled @ scaled.T, 0))
+    decay = signal * np.exp(-distances)
+    covariance = (1 + distances + distances**2 / 3) * decay
+    factor = linalg.cholesky(covariance + noise * np.eye(len(points)), lower=True, check_finite=False)
+    inverse = linalg.lapack.dpotri(factor, lower=True)[0]
+    inverse += np.tril(inverse, -1).T
+    alpha = inverse @ targets
+    sensitivity = inverse - np.outer(alpha, alpha)
+    slopes = sensitivity * decay * (1 + distances) * (-5 / 3)
+    by_direction = slopes.sum(axis=1) @ scaled**2 - (scaled * (slopes @ scaled)).sum(axis=0)
+    gradient = np.append(by_direction, [(sensitivity * covariance).sum(), noise * np.trace(sensitivity)])
+    return float(targets @ alpha / 2 + np.log(np.diag(factor)).sum()), gradient
+
+
+class Basis:
+    """Bumps at fixed centres, whitened so that a standard normal prior on their weights is the process."""
+
+    def __init__(self, metric: Floats, centres: Floats) -> None:
+        self._metric, self._centres = metric, centres @ metric
+        correlation = matern(self._centres, self._centres) + JITTER * np.eye(len(centres))
+        self._whitening = linalg.lapack.dtrtri(linalg.cholesky(correlation, check_finite=False))[0]
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return np.asarray(matern(inputs @ self._metric, self._centres) @ self._whitening)
+
+    def surface(self, weights: Floats, offsets: Floats) -> Surface:
+        return Surface(self._metric, self._centres, self._whitening @ weights, offsets)
+
+
+def ridge(features: Floats, targets: Floats, penalty: float) -> Floats:
+    gram = features.T @ features + penalty * np.eye(features.shape[1])
+    return np.asarray(linalg.cho_solve(linalg.cho_factor(gram, check_finite=False), features.T @ targets))
+
+
+def posterior(
+    inputs: Floats, targets: Floats, kernel: Kernel, elsewhere: Floats, draws: int, rng: np.random.Generator
+) -> Surface:
+    """The mean, then each draw. `elsewhere` are more centres, spread over the space, so that the draws differ where there is no data."""
+    basis = Basis(kernel.metric, np.concatenate([rng.permutation(inputs)[: MAX_BUMPS - len(elsewhere)], elsewhere]))
+    features, offset = basis(inputs), targets.mean()
+    penalty = (kernel.noise / kernel.amplitude) ** 2
+    factor = linalg.cholesky(features.T @ features + penalty * np.eye(features.shape[1]), check_finite=False)
+    root = linalg.lapack.dtrtri(factor)[0]  # times its transpose, the weights' covariance over the noise's variance
+    mean = root @ (root.T @ (features.T @ (targets - offset)))
+    deviations = kernel.noise * root @ rng.standard_normal((len(mean), draws // 2))
+    weights = mean[:, None] + np.column_stack([np.zeros(len(mean)), deviations, -deviations])
+    return basis.surface(weights, np.full(weights.shape[1], offset))

@@ -1,0 +1,1 @@
+"""A small selector with no dependencies, for the user's own program."""

@@ -1,0 +1,161 @@
+"""A study in a folder: run it, or ask it for scenarios and tell it their results."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from emulators.base import Emulator
+from emulators.launch import Launcher, Request
+from loop import resuming, store
+from loop.labelling import make_launcher
+from loop.ledger import Ledger
+from loop.progress import QUIET, Progress
+from loop.results import Status, status
+from loop.schedule import Schedule
+from loop.settings import SettingsSource, load_settings
+from loop.telling import ID_COLUMN, Told, read_told, take
+from scenarios.tables import TableSource
+from scenarios.wording import duration
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from loop.controller import Controller
+    from loop.strategies.review import Reviewer
+
+REPORT_SPACING_S = 120
+
+
+class Study:
+    """Without `settings`, an existing study keeps its own. `options` are those of `aleloop run`.
+
+    `automl` may also be scikit-learn classifiers, and `emulator` any object with the Emulator protocol.
+    """
+
+    def __init__(
+        self, folder: str | Path, settings: SettingsSource | None = None, progress: Progress = QUIET, **options: Any
+    ) -> None:
+        self.folder, self._progress = Path(folder), progress
+        if settings is None and store.holds_study(self.folder):
+            with store.reading(self.folder) as stored:
+                settings = resuming.stored_settings(stored)
+        objects = {key: options.pop(key) for key in ("automl", "emulator") if not isinstance(options.get(key), str | None)}
+        self._automl: Any = objects.get("automl")
+        self._emulator: Emulator | None = objects.get("emulator")
+        if self._emulator:
+            options["emulator"] = "sim" if self._emulator.name == "sim" else "command"
+        self.settings = load_settings(settings).changed(**options)
+
+    def run(self, review: "Reviewer | None" = None, report: bool = True) -> Status:
+        """Run or resume the loop until it stops. `review` is asked about each round's regions."""
+        started = time.monotonic()
+        launcher = make_launcher(self.settings, self._emulator)
+        self._progress.begin("getting the emulator ready")
+        launcher.check()
+        with self._controlling(started, launcher.emulator) as controller:
+            if not controller.store.fact("stopped"):
+                if launcher.emulator.is_real_time:
+                    self._progress.say(self._forecast(launcher))
+                controller.reviewer = review
+                if report:
+                    controller.on_round = self._reporter(0 if review else REPORT_SPACING_S)
+                controller.run(launcher)
+            elif (self.folder / "report.html").exists():
+                report = False
+        if report:
+            self._reporter(0)()
+        return self.status()
+
+    def ask(self) -> "pd.DataFrame":
+        """The scenarios that wait for results, with the schemes to run. Empty once the study has stopped."""
+        import pandas as pd
+
+        with self._controlling(time.monotonic()) as controller:
+            ledger, schedule = controller.ledger, controller.schedule
+            controller.open()
+            limits = (schedule.max_runs, schedule.sizes.max_scenarios)
+            if not (ledger.next_runs(*limits) or controller.store.fact("stopped")):
+                ledger.note_skipped(self.settings.emulator)
+                controller.step()
+            waiting = dict.fromkeys(scenario for scenario, _ in ledger.next_runs(*limits))
+            rows = [{ID_COLUMN: scenario, **ledger.scenarios[scenario]} for scenario in waiting]
+        return pd.DataFrame(rows, columns=[ID_COLUMN, *self.settings.space.features])
+
+    def tell(self, results: TableSource) -> int:
+        """Take in rows with `emulate`'s columns, or with a `label`. Returns how many were new."""
+        return self.take(read_told(results, self.settings.space))
+
+    def take(self, told: list[Told]) -> int:
+        with self._writing() as stored:
+            return take(Ledger(stored, self.settings), told, self.settings.emulator)
+
+    def status(self) -> Status:
+        return status(self.folder)
+
+    @contextlib.contextmanager
+    def _writing(self, emulator: Emulator | None = None) -> Iterator[store.Store]:
+        facts = {"settings": self.settings.model_dump(mode="json"), "traces": resuming.trace_digests(self.settings)}
+        with store.writing(self.folder, **facts) as stored:
+            resuming.refuse_unlike_settings(self.folder, stored, self.settings)
+            if emulator:
+                resuming.refuse_other_version(self.folder, stored, emulator.name, emulator.version)
+            has_failed = (stored.fact("stopped") or {}).get("reason") == "failures"
+            if has_failed or stored.fact("settings") != facts["settings"]:
+                stored.set_facts(settings=facts["settings"], stopped=None)
+            yield stored
+
+    @contextlib.contextmanager
+    def _controlling(self, started: float, emulator: Emulator | None = None) -> Iterator["Controller"]:
+        from loop.automl.choice import make_automl
+        from loop.controller import Controller
+
+        choice = self.settings.automl if self._automl is None else self._automl
+        automl = make_automl(choice, self.settings.search, self._progress)
+        with self._writing(emulator) as stored:
+            yield Controller(stored, self.settings, automl, self._progress, started)
+
+    def _reporter(self, spacing_s: float) -> Callable[[], None]:
+        last = time.monotonic()
+
+        def write_if_due() -> None:
+            nonlocal last
+            if time.monotonic() - last >= spacing_s:
+                from loop.reporting.page import report
+
+                self._progress.begin("writing the report")
+                report(self.folder)
+                last = time.monotonic()
+
+        return write_if_due
+
+    def _forecast(self, launcher: Launcher) -> str:
+        import numpy as np
+
+        from scenarios.sampling import sample
+
+        settings, schedule = self.settings, Schedule(self.settings)
+        scenarios = settings.space.scenarios(sample(settings.domain, 200, np.random.default_rng(0)))
+        requests = [Request(scenario, scheme, 0) for scenario in scenarios for scheme in settings.label.schemes]
+        run_s = launcher.seconds_for(requests) / len(requests)
+        if run_s == 0 or settings.host.scheduler:
+            return f"This study may make up to {schedule.most_runs:,} runs."
+        total_s = min(run_s * schedule.most_runs, settings.stop.max_time or math.inf)
+        return (
+            f"On {launcher.emulator.name}, this host labels a scenario in about {duration(run_s * len(settings.label.schemes))}, "
+            f"so the study may take up to about {duration(total_s)}. Ctrl-C loses only the runs in flight."
+        )
+
+
+def run(
+    out: str | Path,
+    settings: SettingsSource | None = None,
+    progress: Progress = QUIET,
+    review: "Reviewer | None" = None,
+    report: bool = True,
+    **options: Any,
+) -> Status:
+    """Run the loop in the folder `out`, or resume it."""
+    return Study(out, settings, progress, **options).run(review, report)

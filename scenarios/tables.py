@@ -1,0 +1,225 @@
+"""The one reader and writer of tables: CSV as people and spreadsheets save it."""
+
+import csv
+import difflib
+import io
+import math
+import re
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol, TextIO, runtime_checkable
+
+from scenarios.errors import InputError
+from scenarios.files import read_text, replacing
+
+MAX_ROWS = 2_000_000
+MAX_COLUMNS = 1000
+SEPARATORS = ",;\t|"
+HEADER_SEARCH_LINES = 50
+EMPTY_CELLS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
+FRACTIONS = frozenset({"loss_rate", "loss_observed"})
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
+
+Row = Mapping[str, Any]
+
+
+@runtime_checkable
+class Frame(Protocol):
+    """A pandas DataFrame, without the cost of importing pandas."""
+
+    def to_dict(self, orient: Any) -> Any: ...
+
+
+TableSource = str | Path | Frame | Iterable[Row]
+
+
+def column_key(name: object) -> str:
+    """The spelling by which columns are matched: `Rate (Mbps)` is `rate_mbps`."""
+    return re.sub(r"\W+", "_", str(name).lower()).strip("_")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as they were given. Columns are looked up by their `column_key`."""
+
+    source: str
+    names: list[str]
+    cells: list[list[Any]]
+    lines: Sequence[int]
+    separator: str = ","
+
+    @staticmethod
+    def load(source: "TableSource | Table", expected: Collection[str]) -> "Table":
+        """A file, a DataFrame or rows. A file's header is the line that names most of `expected`."""
+        if isinstance(source, Table):
+            return source
+        if isinstance(source, str | Path):
+            return _read(Path(source), {column_key(name) for name in expected})
+        rows = source.to_dict("records") if isinstance(source, Frame) else list(source)
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        return Table("the table", [str(n) for n in names], [[row.get(n) for n in names] for row in rows], range(1, len(rows) + 1))
+
+    def __post_init__(self) -> None:
+        if not self.cells:
+            raise InputError(f"{self.source}: there are no rows")
+        if len(self.names) > MAX_COLUMNS:
+            raise InputError(f"{self.source}: more than the limit of {MAX_COLUMNS:,} columns")
+        for index, name in enumerate(self.names):
+            if column_key(name) and self._indices[column_key(name)] != index:
+                raise InputError(f"{self.source}: the column {name!r} stands twice")
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __contains__(self, name: str) -> bool:
+        return column_key(name) in self._indices
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {column_key(name): index for index, name in enumerate(self.names)}
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, {'row' if self.source == 'the table' else 'line'} {self.lines[row]}"
+
+    def require(self, *names: str) -> None:
+        for name in names:
+            if name not in self:
+                close = difflib.get_close_matches(column_key(name), self._indices, n=1)
+                hint = f"; is it {self.names[self._indices[close[0]]]!r}?" if close else ""
+                raise InputError(f"{self.source}: the column {name!r} is missing{hint}")
+
+    def raw(self, name: str) -> list[Any]:
+        self.require(name)
+        index = self._indices[column_key(name)]
+        return [row[index] for row in self.cells]
+
+    def texts(self, name: str) -> list[str | None]:
+        """None for an empty cell."""
+        return [None if cell is None or cell != cell else str(cell).strip() or None for cell in self.raw(name)]
+
+    def numbers(self, name: str) -> list[float | None]:
+        """None for an empty cell."""
+        cells = self.raw(name)
+        known: dict[Any, float | None] = {}
+        for row, cell in enumerate(cells):
+            if cell not in known:
+                try:
+                    known[cell] = self._number(cell, column_key(name) in FRACTIONS)
+                except InputError as error:
+                    raise InputError(f"{self.place(row)}: {name}: {error}") from None
+        return [known[cell] for cell in cells]
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether most different cells are written as numbers. The rest are then mistakes, not categories."""
+        cells = {text.rstrip("% ") for text in set(self.texts(name)) if text and text.lower() not in EMPTY_CELLS}
+        return sum(bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell)) for cell in cells) > len(cells) / 2
+
+    def columns(self, parsed: Mapping[str, list[Any]], without: Collection[str] = ()) -> dict[str, list[Any]]:
+        """The columns for output: the `parsed` ones in place of their cells, and the others as they were."""
+        columns, left_out = {}, set(map(column_key, without))
+        for index, name in enumerate(self.names):
+            key = column_key(name)
+            if key in parsed:
+                columns[key] = parsed[key]
+            elif key not in left_out and (key or any(row[index] for row in self.cells)):
+                columns[name or f"column_{index + 1}"] = [row[index] for row in self.cells]
+        return columns
+
+    def _number(self, cell: Any, is_fraction: bool) -> float | None:
+        text = "" if cell is None else str(cell).strip()
+        if text.lower() in EMPTY_CELLS or text == "<NA>":
+            return None
+        if text.endswith("%"):
+            if not is_fraction:
+                raise InputError(f"{text!r} is a percentage, but this is not a fraction")
+            percent = self._number(text.rstrip("% "), False)
+            return percent and float(f"{percent / 100:.15g}")
+        if (grouped := _GROUPED.fullmatch(text)) and self._groups_thousands(text, grouped[1]):
+            text = text.replace(grouped[1], "")
+        if not _NUMBER.fullmatch(text) or not math.isfinite(number := float(text.replace(",", "."))):
+            raise InputError(f"{text[:40]!r} is not a number")
+        return number
+
+    def _groups_thousands(self, text: str, mark: str) -> bool:
+        if not _NUMBER.fullmatch(text):
+            return True
+        # 1,000 and 1.000: the rest of the file must show which mark is the decimal one.
+        if self._decimal_marks == {mark} or (self.separator == "," and mark == "."):
+            return False
+        if self._decimal_marks == {"." if mark == "," else ","}:
+            return True
+        raise InputError(f"{text!r} may be {text.replace(mark, '')} or a decimal; write it without ambiguity")
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        texts = {cell.strip(" %") for row in self.cells for cell in row if isinstance(cell, str)}
+        plain = (text for text in texts if _NUMBER.fullmatch(text) and not _GROUPED.fullmatch(text))
+        return {mark for text in plain for mark in ".," if mark in text}
+
+
+def _read(path: Path, expected: set[str]) -> Table:
+    text = read_text(path)
+    if text.count("\n") > MAX_ROWS + HEADER_SEARCH_LINES:
+        raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
+    try:
+        separator, header_line = _find_header(path, text, expected)
+        stream = io.StringIO(text)
+        for _ in range(header_line):
+            stream.readline()
+        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
+        names = [name.strip() for name in next(reader)]
+        width = max(index for index, name in enumerate(names) if name) + 1
+        cells, lines = [], []
+        for row in reader:
+            line = header_line + reader.line_num
+            if not "".join(row).strip() or (row[0].startswith("#") and not any(row[1:])) or row == names:
+                continue
+            if len(row) < width or any(cell.strip() for cell in row[len(names) :]):
+                raise InputError(f"{path}, line {line}: {len(row)} cells, but the header has {width}")
+            cells.append(row if len(row) == len(names) else (row + [""] * len(names))[: len(names)])
+            lines.append(line)
+    except csv.Error as error:
+        raise InputError(f"{path}: not a CSV file: {error}") from None
+    return Table(str(path), names, cells, lines, separator)
+
+
+def _find_header(path: Path, text: str, expected: set[str]) -> tuple[str, int]:
+    """The separator and line that name most of the expected columns; among equals, that with most columns."""
+    best, found = (0, 0), None
+    for number, line in enumerate(text.split("\n", HEADER_SEARCH_LINES)[:HEADER_SEARCH_LINES]):
+        for separator in SEPARATORS:
+            keys = {column_key(name) for name in next(csv.reader([line], delimiter=separator), [])} - {""}
+            score = (len(keys & expected), len(keys))
+            if score[0] and score > best:
+                best, found = score, (separator, number)
+    if found is None:
+        raise InputError(f"{path}: no header line names any of the columns {', '.join(sorted(expected))}")
+    return found
+
+
+def write_table(path: Path | None, columns: Mapping[str, Sequence[Any]]) -> None:
+    """Write CSV to `path` whole or not at all; with no path, to standard output."""
+    if path is None:
+        _write(sys.stdout, columns)
+        return
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
+        _write(stream, columns)
+
+
+def _write(stream: TextIO, columns: Mapping[str, Sequence[Any]]) -> None:
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(map(_as_text, columns))
+    writer.writerows(zip(*(map(_as_text, cells) for cells in columns.values()), strict=True))
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; an apostrophe in front keeps it text."""
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell.strip()):
+        return f"'{cell}"
+    return None if cell != cell else cell

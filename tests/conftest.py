@@ -1,0 +1,32 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+import loop
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """A small finished study on sim. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("shared") / "study"
+    loop.run(folder, target="none", max_scenarios=200, rounds={"growth": 1.0, "validation": 300}, report=False)
+    return folder
+
+
+@pytest.fixture
+def aleloop(tmp_path):
+    """Runs the command line in the test's own folder."""
+
+    def call(*arguments, ok=True, **options):
+        command = [sys.executable, "-P", "-m", "loop", *map(str, arguments)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
+        assert (done.returncode == 0) == ok, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return call

@@ -1,0 +1,71 @@
+"""What every emulator must do. The real ones skip, with the reason, where they cannot run."""
+
+import sys
+import textwrap
+
+import pytest
+
+from emulators.base import EmulatorOptions
+from emulators.launch import Launcher, Request
+from scenarios.errors import InputError
+from tests.helpers import ready_emulator
+
+LINK = {"rate_mbps": 4.5, "delay_ms": 15, "queue_packets": 20, "duration_s": 4}
+FLUID_MODEL = """
+    import json, sys
+    link = json.load(sys.stdin)["scenario"]
+    print("starting")
+    delay_ms = link["delay_ms"] + link["queue_packets"] * 12 / link["rate_mbps"]
+    print(json.dumps({"throughput_mbps": link["rate_mbps"], "delay_p95_ms": delay_ms, "loss_observed": 0.01}))
+"""
+
+
+@pytest.fixture(scope="module", params=["sim", "command", "mahimahi", "pantheon"])
+def emulator(request):
+    options = EmulatorOptions(command=(sys.executable, "-c", textwrap.dedent(FLUID_MODEL)))
+    return ready_emulator(request.param, options=options)
+
+
+def outcomes(emulator, *requests):
+    finished = dict(pair for batch in Launcher(emulator).run([Request(*r, 1) for r in requests]) for pair in batch)
+    return [finished[index] for index in range(len(requests))]
+
+
+def test_cubic_fills_the_link_and_its_queue(emulator):
+    (outcome,) = outcomes(emulator, (LINK, "cubic"))
+    assert outcome.status == "ok", outcome.detail
+    assert outcome.throughput_mbps == pytest.approx(4.5, rel=0.05)
+    assert outcome.delay_p95_ms == pytest.approx(15 + 20 * 12 / 4.5, rel=0.1)
+    assert 0 < outcome.loss_observed < 0.1
+
+
+def test_every_kind_of_network_has_its_effect(emulator, tmp_path):
+    if emulator.name == "command":
+        pytest.skip("what a scenario means is up to the program")
+    (tmp_path / "half.trace").write_text("".join(f"{ms}\n" for ms in [*range(2, 101, 2), 200]))
+    deep = LINK | {"queue_packets": 300}
+    trace, codel, pie, competing, staggered, slow_acks, scream = outcomes(
+        emulator,
+        ({"trace": str(tmp_path / "half.trace"), "delay_ms": 15, "duration_s": 4}, "cubic"),
+        (deep | {"queue": "codel"}, "cubic"),
+        (deep | {"queue": "pie", "rate_mbps": 12}, "cubic"),
+        (LINK | {"competing_flows": 3}, "cubic"),
+        (LINK | {"flows": 2, "flow_interval_s": 2}, "scream"),
+        (LINK | {"ack_rate_mbps": 0.03}, "cubic"),
+        (LINK | {"flows": 2}, "scream"),
+    )
+    assert trace.throughput_mbps == pytest.approx(51 * 12 / 200, rel=0.1)
+    assert codel.timeline.mean_delay_ms[-50:].mean() < 40
+    assert pie.timeline.mean_delay_ms[-50:].mean() < 50
+    assert 0.3 < competing.throughput_mbps < 2.5
+    assert slow_acks.throughput_mbps < 3
+    assert staggered.timeline.throughput_mbps[10:70].mean() < 0.7 * scream.timeline.throughput_mbps[10:70].mean()
+
+
+def test_what_it_cannot_do_is_refused_beforehand(emulator):
+    if emulator.name == "command":
+        pytest.skip("only the program knows")
+    with pytest.raises(InputError, match="did you mean 'cubic'"):
+        emulator.cost(LINK, "cubik")
+    with pytest.raises(InputError, match="jitter_ms"):
+        emulator.cost(LINK | {"jitter_ms": 3}, "cubic")

@@ -1,0 +1,76 @@
+"""A toy world whose truth is known, and other things that tests share."""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from emulators.base import Cost, Outcome
+from emulators.registry import make_emulator
+from scenarios.errors import InputError
+
+DATA = Path(__file__).parent / "data"
+UNIT = {"low": 0, "high": 1}
+TOY = {
+    "space": {"x": UNIT, "y": UNIT, "z": UNIT},
+    "label": {"candidate": "a", "rivals": ["b", "c"]},
+    "focus": {"sim_first": False},
+    "search": {"trials": 0},
+    "rounds": {"first": 40, "batch": 20, "growth": 0.7},
+}
+
+
+def toy_truth(x, y):
+    return (np.asarray(x) + np.asarray(y) < 1).astype(int)
+
+
+class Toy:
+    """`a` has the lowest delay where x + y < 1. `b` wins the rest where z < 0.5, and `c` where it is not."""
+
+    name = "toy"
+    version = "1"
+    is_real_time = False
+
+    def __init__(self, noise=0.0, fails=lambda scenario, scheme: False, seconds=0.0):
+        self.noise, self.fails, self.seconds, self.calls = noise, fails, seconds, []
+
+    def check(self):
+        pass
+
+    def cost(self, scenario, scheme):
+        return Cost(1, max(self.seconds, 0.002))
+
+    def run(self, scenario, scheme, seed):
+        self.calls.append((scenario, scheme))
+        time.sleep(self.seconds)
+        if self.fails(scenario, scheme):
+            return Outcome("crashed", detail="the toy broke")
+        x, y, z = (scenario.get(name, 0.25) for name in "xyz")
+        exponent = {"a": x + y - 1, "b": max(z - 0.5, 0), "c": max(0.5 - z, 0)}[scheme]
+        return Outcome("ok", 5.0, 50 * np.exp(exponent + self.noise * np.random.default_rng(seed).normal()), 0.0)
+
+
+def skip_unless_ci(reason):
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def ready_emulator(name, **arguments):
+    if name == "pantheon" and "PANTHEON_DIR" not in os.environ:
+        pytest.skip("PANTHEON_DIR names no checkout")
+    emulator = make_emulator(name, **arguments)
+    try:
+        emulator.check()
+    except InputError as error:
+        skip_unless_ci(str(error))
+    return emulator
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)

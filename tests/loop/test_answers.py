@@ -1,0 +1,134 @@
+import ctypes
+import json
+import runpy
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import loop
+from scenarios.sampling import sample
+from tests.helpers import TOY, UNIT, Toy, skip_unless_ci
+
+SETTINGS = loop.Settings()
+NETWORK = {"rate_mbps": 10, "delay_ms": 20, "loss_rate": 0, "queue_packets": 200, "flows": 1}
+NASTY = ["*/ \"'\\ ??/ é", "</script><img src=x onerror=alert(1)>"]
+
+
+def networks(count):
+    return pd.DataFrame(SETTINGS.space.scenarios(sample(SETTINGS.domain, count, np.random.default_rng(5))))
+
+
+def test_recommendations_hold_on_fresh_runs(study):
+    fresh = networks(600)
+    recommended, runs = loop.recommend(study, fresh), loop.emulate(fresh, seed=99)
+    throughput, delay = (runs[name].to_numpy().reshape(-1, 5) for name in ("throughput_mbps", "delay_p95_ms"))
+    winners = SETTINGS.label.winners(throughput, delay, fresh.flows.to_numpy())
+    low, high = loop.status(study)["interval"]
+    recalls = [np.mean(recommended.label[(winners == 0) == label] == label) for label in (0, 1)]
+    assert low - 0.025 < np.mean(recalls) < high + 0.025
+    assert np.mean(recommended.best_scheme == np.array(SETTINGS.label.schemes)[winners]) > 0.7
+    assert np.median(np.abs(recommended.bbr_throughput_mbps / throughput[:, 2] - 1)) < 0.05
+    assert np.median(np.abs(recommended.ledbat_delay_p95_ms / delay[:, 3] - 1)) < 0.15
+    assert recommended.filter(like="_probability").sum(axis=1).to_numpy() == pytest.approx(1, abs=0.001)
+    assert (recommended.ranking.str.split().str[0] == recommended.best_scheme).all()
+    assert recommended.iloc[[7]].reset_index(drop=True).equals(loop.recommend(study, fresh.iloc[[7]]))
+
+
+def test_a_network_outside_the_space_is_called_so(study):
+    assert loop.recommend(study, **NETWORK).outside[0] == ""
+    outside = loop.recommend(study, **NETWORK | {"rate_mbps": 900, "duration_s": 5, "queue": "codel"}).outside[0]
+    assert all(name in outside for name in ("rate_mbps (studied: 1 to 120 Mbit/s)", "duration_s", "queue"))
+    with pytest.raises(loop.InputError, match="rate_mbps"):
+        loop.recommend(study, **NETWORK | {"rate_mbps": -1})
+
+
+def compiled_selector(folder):
+    if not shutil.which("cc"):
+        skip_unless_ci("there is no C compiler")
+    flags = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-O2", "-shared", "-fPIC"]
+    subprocess.run(["cc", *flags, folder / "selector.c", "-o", folder / "selector.so", "-lm"], check=True)
+    select = ctypes.CDLL(folder / "selector.so").aleloop_select
+    select.restype = ctypes.c_char_p
+    return select
+
+
+def json_selector(description, frame):
+    """As docs/using-the-answer.md tells it."""
+    columns = []
+    for spec in description["inputs"]:
+        value = frame[spec["name"]].clip(spec["low"], spec["high"]).to_numpy(float)
+        columns.append(((np.log(value) if spec["scale"] == "log" else value) - spec["offset"]) / spec["width"])
+    values = np.column_stack(columns)
+    for index, layer in enumerate(description["layers"]):
+        values = (np.maximum(values, 0) if index else values) @ np.array(layer["weights"]).T + layer["biases"]
+    return np.array(description["schemes"])[values.argmax(axis=1)].tolist()
+
+
+def test_the_three_selectors_agree_on_100_000_scenarios(study, tmp_path):
+    selector, fresh = loop.export_selector(study, tmp_path), networks(100_000).drop(columns="duration_s")
+    in_c, in_python = compiled_selector(tmp_path), runpy.run_path(tmp_path / "selector.py")["select"]
+    in_c.argtypes = [ctypes.c_double] * 5
+    expected = json_selector(json.loads((tmp_path / "selector.json").read_text()), fresh)
+    assert [in_c(*row).decode() for row in fresh.to_numpy()] == expected
+    assert [in_python(**row) for row in fresh.to_dict("records")] == expected
+    assert np.mean(loop.recommend(study, fresh[:5000]).best_scheme == expected[:5000]) == pytest.approx(selector.agreement, abs=0.015)
+    assert selector.score.accuracy > loop.status(study)["balanced_accuracy"] - 0.03
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """Only 50 scenarios, with failures, and names that look like code."""
+    folder = tmp_path_factory.mktemp("tiny")
+    settings = TOY | {"space": {"x": UNIT, "y": UNIT, "int": {"choices": NASTY}}}
+    toy = Toy(fails=lambda scenario, scheme: scenario["x"] < 0.03)
+    loop.run(folder, settings, emulator=toy, target="none", max_scenarios=50)
+    return folder
+
+
+def test_names_stay_text_in_the_selectors(tiny, tmp_path):
+    loop.export_selector(tiny, tmp_path)
+    assert runpy.run_path(tmp_path / "selector.py")["select"](x=0.1, y=0.1, int=NASTY[0]) == "a"
+    assert compiled_selector(tmp_path)(ctypes.c_double(0.9), ctypes.c_double(0.9), 1) == b"b"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        skip_unless_ci("chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+
+
+@pytest.mark.parametrize(("which", "width"), [("study", 1200), ("study", 375), ("tiny", 375)])
+def test_the_report_works_in_a_browser(browser, request, tmp_path, which, width):
+    path = loop.report(request.getfixturevalue(which), tmp_path / "report.html")
+    page, trouble = browser.new_page(viewport={"width": width, "height": 800}), []
+    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+    page.on("pageerror", trouble.append)
+    page.on("dialog", trouble.append)
+    page.on("request", lambda sent: sent.url != path.as_uri() and trouble.append(sent.url))
+    page.goto(path.as_uri())
+    page.wait_for_selector("body[data-ready]")
+    assert "is the best choice in" in page.inner_text("#answer")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator("img").count() == 0
+
+    for control, figure, change in (("#up", "#map", lambda c: c.select_option("2")), ("#across", "#map", lambda c: c.select_option("2")), ("#round", "#ale", lambda c: c.press("End"))):
+        before = page.inner_html(figure)
+        change(page.locator(control))
+        page.wait_for_function("([f, before]) => document.querySelector(f).innerHTML !== before", arg=[figure, before])
+    if which == "tiny":
+        assert NASTY[1] in page.inner_text("main")
+        assert "the toy broke" in page.inner_text("main")
+    assert trouble == []
+
+
+def test_figures_are_saved_for_a_paper(tiny, tmp_path):
+    loop.report(tiny, tmp_path / "r.html", tmp_path, ["svg", "pdf", "png"])
+    for suffix, start in (("svg", b"<svg"), ("pdf", b"%PDF"), ("png", b"\x89PNG")):
+        assert (tmp_path / f"ale.{suffix}").read_bytes().startswith(start)

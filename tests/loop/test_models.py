@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from scipy import optimize
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import Matern
+from sklearn.metrics import balanced_accuracy_score
+
+from loop.evaluation.accuracy import balanced_accuracy, noise_ceiling, score
+from loop.evaluation.validation import draw_validation
+from loop.examples import Examples
+from loop.labels import LabelRule
+from loop.models import process
+from loop.models.margins import fit_margins, measured_margins
+from scenarios.region import Union
+from scenarios.sampling import sample
+from scenarios.space import Space
+from tests.helpers import UNIT
+
+RNG = np.random.default_rng(0)
+POINTS = RNG.random((80, 3))
+TARGETS = np.sin(5 * POINTS[:, 0]) + POINTS[:, 1] + RNG.normal(0, 0.1, 80)
+SQUARE = Union(Space({"x": UNIT, "y": UNIT}))
+RULE = LabelRule(rivals=("cubic",))
+
+
+def test_the_process_agrees_with_scikit_learns():
+    relevances, centred = np.array([3.0, 1.0, 0.2]), TARGETS - TARGETS.mean()
+    peer = GaussianProcessRegressor(1.5**2 * Matern(1 / relevances, nu=2.5), alpha=0.1**2, optimizer=None).fit(POINTS, centred)
+    logs, fresh = np.log([*relevances, 1.5, 0.1]), RNG.random((30, 3))
+    value, _ = process.negative_log_evidence(logs, POINTS, centred)
+    assert -value - 40 * np.log(2 * np.pi) == pytest.approx(peer.log_marginal_likelihood_value_)
+    drawn = process.posterior(POINTS, TARGETS, process.Kernel(np.diag(relevances), 1.5, 0.1), fresh, 2000, RNG)(fresh)
+    mean, deviation = peer.predict(fresh, return_std=True)
+    assert drawn[:, 0] == pytest.approx(mean + TARGETS.mean(), abs=1e-3)
+    assert drawn[:, 1:].std(axis=1) == pytest.approx(deviation, rel=0.1)
+
+
+def test_the_evidences_gradient_is_its_slope():
+    logs = RNG.normal(0, 0.5, 5)
+    slope = optimize.approx_fprime(logs, lambda at: process.negative_log_evidence(at, POINTS, TARGETS)[0])
+    assert process.negative_log_evidence(logs, POINTS, TARGETS)[1] == pytest.approx(slope, rel=1e-3, abs=1e-3)
+
+
+def wavy(codes, shift=0.0):
+    lead = np.sin(9 * codes[:, 0]) * 0.3 + 0.5 + shift - codes[:, 1]
+    delay_ms = np.column_stack([np.ones(len(codes)), np.exp(lead)])
+    return Examples(codes, (lead > 0).astype(int), np.full((len(codes), 2), 5.0), delay_ms, np.ones(len(codes)))
+
+
+def test_a_true_guide_saves_data_and_a_false_one_costs_little():
+    fresh = wavy(sample(SQUARE, 2000, RNG))
+
+    def accuracy(count, guide):
+        scores = []
+        for seed in range(5):
+            rng = np.random.default_rng(seed)
+            model = fit_margins(wavy(sample(SQUARE, count, rng)), RULE, SQUARE, rng, guide)
+            scores.append(balanced_accuracy(fresh.labels, model.committee(0.5).predict(fresh.codes)))
+        return np.mean(scores)
+
+    def near(codes):
+        return measured_margins(wavy(codes, 0.05), RULE, SQUARE.space)
+
+    assert accuracy(8, near) > accuracy(8, None) + 0.1
+    assert accuracy(30, lambda codes: near(codes[:, ::-1])) > accuracy(30, None) - 0.03
+
+
+def test_balanced_accuracy_is_scikit_learns():
+    labels, predicted, weights = RNG.integers(0, 3, 99), RNG.integers(0, 3, 99), RNG.random(99)
+    assert balanced_accuracy(labels, predicted, weights) == pytest.approx(balanced_accuracy_score(labels, predicted, sample_weight=weights))
+
+
+@pytest.mark.parametrize(("is_weighted", "count", "edge"), [(False, 60, 0.5), (False, 300, 0.1), (True, 60, 0.5), (True, 300, 0.1)])
+def test_the_interval_covers_as_often_as_it_claims(is_weighted, count, edge):
+    rng = np.random.default_rng(1)
+
+    def chance(codes):
+        return 1 / (1 + np.exp((codes[:, 0] - edge) * 25))
+
+    def measure(codes, weights):
+        labels = (rng.random(len(codes)) < 0.01 + 0.98 * chance(codes)).astype(int)
+        return score(labels, (codes[:, 0] < edge).astype(int), weights)
+
+    truth = measure(rng.random((400_000, 2)), np.ones(400_000)).accuracy
+    scores = [measure(*draw_validation(SQUARE, count, rng, None, chance if is_weighted else None)) for _ in range(200)]
+    assert np.mean([found.low <= truth <= found.high for found in scores]) >= 0.92
+    assert np.mean([found.accuracy for found in scores]) == pytest.approx(truth, abs=0.01)
+
+
+def test_the_ceiling_is_the_accuracy_of_the_best_model():
+    margins = RNG.uniform(-1, 1, 40_000)
+    first, second = ((margins + RNG.normal(0, 0.2, len(margins)) > 0).astype(int) for _ in range(2))
+    best = balanced_accuracy(first, (margins > 0).astype(int))
+    assert noise_ceiling(first, second, np.ones(len(first))).accuracy == pytest.approx(best, abs=0.005)
