@@ -29,7 +29,9 @@ def check_workers(address: str, emulator: Emulator) -> None:
             if isinstance(answer, Exception):
                 raise InputError(f"worker {worker}: {answer}")
             if answer != _code_digest():
-                raise InputError(f"worker {worker}: has other emulator code; install the same aleloop everywhere")
+                raise InputError(
+                    f"worker {worker}: has other emulator code; install the same aleloop everywhere"
+                )
 
 
 def _check_worker(emulator: Emulator) -> str:

@@ -15,7 +15,15 @@ Item = TypeVar("Item")
 # The packet code allocates nothing, so it can do without Numba's atomic reference counts (_nrt).
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _PACKAGE = Path(__file__).parent
-_SOURCES = ("compiled.py", "congestion/*.py", "transport/*.py", "sim/*.py", "real/udp.py", "../scenarios/network.py", "../scenarios/traces.py")
+_SOURCES = (
+    "compiled.py",
+    "congestion/*.py",
+    "transport/*.py",
+    "sim/*.py",
+    "real/udp.py",
+    "../scenarios/network.py",
+    "../scenarios/traces.py",
+)
 
 
 class Array(Protocol[Item]):

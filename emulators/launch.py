@@ -44,7 +44,9 @@ class Launcher:
     jobs: int | None = None  # at most this many runs at once; by default, what the host can bear
     scheduler: str | None = None  # the address of a Dask cluster to run on instead
 
-    def run(self, requests: Sequence[Request], seconds_left: float = math.inf) -> Generator[list[Finished], None, None]:
+    def run(
+        self, requests: Sequence[Request], seconds_left: float = math.inf
+    ) -> Generator[list[Finished], None, None]:
         """Yield runs as they finish. A run that would not end in the time left is not made."""
         deadline = time.time() + seconds_left
         cancelled = threading.Event()
@@ -56,7 +58,8 @@ class Launcher:
             signal = None if self.scheduler else cancelled
             parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
             batches = parallel(
-                joblib.delayed(_run_batch)(self.emulator, batch, deadline, signal) for batch in self._batches(requests)
+                joblib.delayed(_run_batch)(self.emulator, batch, deadline, signal)
+                for batch in self._batches(requests)
             )
             try:
                 for batch in batches:  # noqa: UP028 - `yield from` would close it before the runs are cancelled
@@ -104,7 +107,10 @@ class Launcher:
 
 
 def _run_batch(
-    emulator: Emulator, batch: list[tuple[int, Request, float, float]], deadline: float, signal: threading.Event | None
+    emulator: Emulator,
+    batch: list[tuple[int, Request, float, float]],
+    deadline: float,
+    signal: threading.Event | None,
 ) -> list[Finished]:
     cancelled = signal or threading.Event()
     cancellation.set(cancelled)
@@ -129,7 +135,9 @@ def _run_batch(
         if outcome is None or (outcome.status != OK and cancelled.is_set()):
             continue
         if outcome.status != OK:
-            outcome = replace(outcome, detail=f"{outcome.detail}; to repeat: {repeat_command(emulator, request)}")
+            outcome = replace(
+                outcome, detail=f"{outcome.detail}; to repeat: {repeat_command(emulator, request)}"
+            )
         finished.append((index, outcome))
     return finished
 

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from loop.explanation.explain import explain
     from loop.health import doctor, setup
     from loop.importing import import_results
-    from loop.reporting.page import report
     from loop.recommending import recommend
+    from loop.reporting.page import report
     from loop.results import export, status
     from loop.selector.export import export_selector
     from loop.settings import Settings, init

@@ -45,7 +45,9 @@ class Assessment(NamedTuple):
 
 
 class Controller:
-    def __init__(self, store: Store, settings: Settings, automl: AutoML, progress: Progress, started: float) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, automl: AutoML, progress: Progress, started: float
+    ) -> None:
         self.store, self.settings, self.automl, self.progress = store, settings, automl, progress
         self.ledger, self.schedule = Ledger(store, settings), Schedule(settings)
         self.strategy = STRATEGIES[settings.strategy]
@@ -60,7 +62,15 @@ class Controller:
         while True:
             try:
                 limits = (self.schedule.max_runs, self.schedule.sizes.max_scenarios)
-                label_pending(self.ledger, launcher, self.settings.seed, self.progress, limits, self._deadline, self._note_time)
+                label_pending(
+                    self.ledger,
+                    launcher,
+                    self.settings.seed,
+                    self.progress,
+                    limits,
+                    self._deadline,
+                    self._note_time,
+                )
             except FailuresError as error:
                 return self._stop(Stopped("failures", str(error)))
             if stopped := self.step():
@@ -88,7 +98,11 @@ class Controller:
             stopped = self._early_stop(summary, answer) or self._budget_stop(batch)
             if not stopped:
                 count = batch.training
-                proposal = self.strategy.propose(situation, committee, curves, count) if committee else opening(situation, count)
+                proposal = (
+                    self.strategy.propose(situation, committee, curves, count)
+                    if committee
+                    else opening(situation, count)
+                )
                 if len(proposal.codes) == 0:
                     stopped = Stopped("exhausted", "Every scenario of the space has been emulated.")
         if stopped:
@@ -114,8 +128,15 @@ class Controller:
         committee = answer = accuracy = None
         if training.has_two_classes or (situation.guide and len(training) >= self.schedule.sizes.batch):
             committee = self.strategy.fit(situation)
-            answer = distil(committee, training, ledger.examples(), settings.label, settings.domain, situation.rng)
-            accuracy = score(validation.labels, answer.labels(validation.codes), validation.weights, self.schedule.looks(number))
+            answer = distil(
+                committee, training, ledger.examples(), settings.label, settings.domain, situation.rng
+            )
+            accuracy = score(
+                validation.labels,
+                answer.labels(validation.codes),
+                validation.weights,
+                self.schedule.looks(number),
+            )
         summary = Round(
             number=number,
             rule=settings.label,
@@ -133,10 +154,14 @@ class Controller:
     def _situation(self, number: int) -> Situation:
         """It depends on the seed and the stored data alone, so a resumed study goes on as it would have."""
         ledger = self.ledger
-        history = [trial for past in stored_rounds(self.store) if past.number < number for trial in past.trials]
+        history = [
+            trial for past in stored_rounds(self.store) if past.number < number for trial in past.trials
+        ]
         rng = np.random.default_rng([self.settings.seed, number])
         training = ledger.examples(ledger.in_role(TRAINING))
-        return Situation(self.settings, self.automl, training, ledger.codes, rng, number, history, self._guide)
+        return Situation(
+            self.settings, self.automl, training, ledger.codes, rng, number, history, self._guide
+        )
 
     @cached_property
     def _guide(self) -> Margins | None:
@@ -176,7 +201,11 @@ class Controller:
         else:
             return None
         everything = self.ledger.examples()
-        advice = "" if everything.has_two_classes or not len(everything) else stopping.one_class_advice(self.settings, everything)
+        advice = (
+            ""
+            if everything.has_two_classes or not len(everything)
+            else stopping.one_class_advice(self.settings, everything)
+        )
         return Stopped("budget", f"The budget of {spent} is spent. {advice}".strip())
 
     @property
@@ -192,14 +221,32 @@ class Controller:
         ledger, space, number = self.ledger, self.settings.space, situation.round_number
         guided = answer if self.strategy.is_thrifty else None
         orders = partial(run_orders, guided if self.settings.focus.skip_runs else None)
-        ledger.add(space.scenarios(proposal.codes), TRAINING, number, region=proposal.region_of, run_order=orders(proposal.codes))
+        ledger.add(
+            space.scenarios(proposal.codes),
+            TRAINING,
+            number,
+            region=proposal.region_of,
+            run_order=orders(proposal.codes),
+        )
         is_fixed = self.settings.rounds.validation is not None
         chance = guided.chance if guided and not is_fixed else None
-        codes, weights = draw_validation(self.settings.domain, batch.validation, situation.rng, ledger.codes, chance)
-        ledger.add(space.scenarios(codes), VALIDATION, number, weight=weights.tolist(), run_order=orders(codes))
+        codes, weights = draw_validation(
+            self.settings.domain, batch.validation, situation.rng, ledger.codes, chance
+        )
+        ledger.add(
+            space.scenarios(codes), VALIDATION, number, weight=weights.tolist(), run_order=orders(codes)
+        )
         repeated = {row.repeat_of for row in ledger.rows}
-        again = [row.id for row in ledger.rows if row.role == VALIDATION and row.id not in repeated][: batch.repeats]
-        ledger.add([ledger.scenarios[i] for i in again], REPEAT, number, repeat_of=again, run_order=orders(ledger.codes[again]))
+        again = [row.id for row in ledger.rows if row.role == VALIDATION and row.id not in repeated][
+            : batch.repeats
+        ]
+        ledger.add(
+            [ledger.scenarios[i] for i in again],
+            REPEAT,
+            number,
+            repeat_of=again,
+            run_order=orders(ledger.codes[again]),
+        )
 
     def _with_regions(self, summary: Round, situation: Situation, proposal: Proposal) -> Round:
         used = [region for region in proposal.regions if region.decision != "dropped"]
@@ -207,7 +254,14 @@ class Controller:
         share = situation.union(main).share / self.settings.domain.share if main else None
         return summary.model_copy(update={"regions": proposal.regions, "region_share": share})
 
-    def _review(self, reviewer: Reviewer, summary: Round, answer: Answer | None, situation: Situation, proposal: Proposal) -> Proposal:
+    def _review(
+        self,
+        reviewer: Reviewer,
+        summary: Round,
+        answer: Answer | None,
+        situation: Situation,
+        proposal: Proposal,
+    ) -> Proposal:
         self._keep(summary, answer)
         self.on_round()
         asked = time.monotonic()

@@ -40,7 +40,9 @@ def emulate(
     `settings` lends a study file's schemes, their parameters, and its fixed features. `plot` names a
     figure of throughput and delay over time, for a single scenario.
     """
-    return emulated_rows(scenarios, out, schemes, load_settings(settings).changed(**options), plot, progress).frame()
+    return emulated_rows(
+        scenarios, out, schemes, load_settings(settings).changed(**options), plot, progress
+    ).frame()
 
 
 def emulated_rows(
@@ -57,7 +59,11 @@ def emulated_rows(
     scenarios = [_with_fixed(settings, scenario) for scenario in scenarios_of(columns)]
     pairs = _pairs(table, schemes, settings)
     requests = [Request(scenarios[row], scheme, seed_of(settings.seed, row, scheme)) for row, scheme in pairs]
-    launcher = Launcher(make_emulator(settings.emulator, settings.schemes, settings.host), settings.host.jobs, settings.host.scheduler)
+    launcher = Launcher(
+        make_emulator(settings.emulator, settings.schemes, settings.host),
+        settings.host.jobs,
+        settings.host.scheduler,
+    )
     if len(requests) == 1:
         requests = [requests[0]._replace(seed=settings.seed)]  # so that a stored run can be repeated exactly
     for (row, _), request in zip(pairs, requests, strict=True):
@@ -83,9 +89,14 @@ def emulated_rows(
                 for index, outcome in batch:
                     outcomes[index] = outcome if plot else replace(outcome, timeline=None)
                     if outcome.detail:
-                        progress.say(f"{table.place(pairs[index][0])}, {pairs[index][1]}: {outcome.status}: {outcome.detail}")
+                        progress.say(
+                            f"{table.place(pairs[index][0])}, {pairs[index][1]}: {outcome.status}: {outcome.detail}"
+                        )
     finally:
-        given = {name: [cells[row] for row, _ in pairs] for name, cells in table.columns(columns, without=ADDED).items()}
+        given = {
+            name: [cells[row] for row, _ in pairs]
+            for name, cells in table.columns(columns, without=ADDED).items()
+        }
         measured = {name: [getattr(outcome, name) for outcome in outcomes] for name in ADDED[1:]}
         rows = Rows(given | {"scheme": [scheme for _, scheme in pairs]} | measured)
         if out and any(outcome is not INTERRUPTED for outcome in outcomes):
@@ -94,7 +105,10 @@ def emulated_rows(
         from loop.reporting.figures import save_figure
         from loop.reporting.timeline import timeline_figure
 
-        save_figure(timeline_figure(scenarios[0], [(s, o) for (_, s), o in zip(pairs, outcomes, strict=True)]), Path(plot))
+        save_figure(
+            timeline_figure(scenarios[0], [(s, o) for (_, s), o in zip(pairs, outcomes, strict=True)]),
+            Path(plot),
+        )
     return rows
 
 

@@ -28,11 +28,17 @@ def simulated_guide(settings: Settings, progress: Progress) -> Margins | None:
     space, rule, rng = settings.space, settings.label, np.random.default_rng([settings.seed, 0, 1])
     places = settings.knowledge.allowed(Union(space, settings.knowledge.places(space)))
     favoured = sample(places, round(PRIOR_SHARE * SCENARIOS), rng)
-    codes = rng.permutation(np.concatenate([favoured, sample(settings.domain, SCENARIOS - len(favoured), rng, favoured)]))
+    codes = rng.permutation(
+        np.concatenate([favoured, sample(settings.domain, SCENARIOS - len(favoured), rng, favoured)])
+    )
     scenarios = space.scenarios(codes)
     seconds = np.cumsum([launcher.emulator.cost(scenario, rule.candidate).seconds for scenario in scenarios])
     count = max(int(np.searchsorted(seconds * len(rule.schemes), MAX_SECONDS)), min(50, len(codes)))
-    requests = [Request(scenarios[row], s, seed_of(settings.seed, row, s)) for row in range(count) for s in rule.schemes]
+    requests = [
+        Request(scenarios[row], s, seed_of(settings.seed, row, s))
+        for row in range(count)
+        for s in rule.schemes
+    ]
 
     progress.begin("learning from sim first", len(requests))
     launcher.check()
@@ -43,5 +49,7 @@ def simulated_guide(settings: Settings, progress: Progress) -> Margins | None:
             metrics[:, index] = outcome.throughput_mbps, outcome.delay_p95_ms
     throughput_mbps, delay_ms = metrics.reshape(2, count, -1)
     labels = rule.labels(throughput_mbps, delay_ms, space.column("flows", codes[:count], 1))
-    model = fit_margins(Examples(codes[:count], labels, throughput_mbps, delay_ms, np.ones(count)), rule, settings.domain, rng)
+    model = fit_margins(
+        Examples(codes[:count], labels, throughput_mbps, delay_ms, np.ones(count)), rule, settings.domain, rng
+    )
     return model and model.means

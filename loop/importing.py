@@ -22,7 +22,10 @@ class Imported(NamedTuple):
 
 
 def import_results(
-    sources: str | Path | Iterable[str | Path], out: str | Path, settings: SettingsSource | None = None, **options: Any
+    sources: str | Path | Iterable[str | Path],
+    out: str | Path,
+    settings: SettingsSource | None = None,
+    **options: Any,
 ) -> Imported:
     """Without `settings`, a new study gets the default space, widened to hold the results, and their schemes."""
     paths = [Path(sources)] if isinstance(sources, str | Path) else list(map(Path, sources))
@@ -36,7 +39,11 @@ def import_results(
         with located(item.place):
             within(study.settings.space, item.scenario)
     new_runs = study.take(told)
-    failures = [f"{t.place}, {t.scheme}: {t.outcome.status} {t.outcome.detail}".strip() for t in told if t.outcome.status != OK]
+    failures = [
+        f"{t.place}, {t.scheme}: {t.outcome.status} {t.outcome.detail}".strip()
+        for t in told
+        if t.outcome.status != OK
+    ]
     return Imported(new_runs, len(told) - new_runs, failures)
 
 
@@ -64,12 +71,22 @@ def _settings_for(told: list[Told]) -> Settings:
         if name in usual.space.varying and values:
             least = min(value for value in [*values, ranges[name]["low"]] if value > 0 or name != "loss_rate")
             scale = ranges[name]["scale"] if least > 0 else "linear"
-            space[name] = ranges[name] | {"low": least, "high": max(values[-1], ranges[name]["high"]), "scale": scale}
+            space[name] = ranges[name] | {
+                "low": least,
+                "high": max(values[-1], ranges[name]["high"]),
+                "scale": scale,
+            }
         elif len(values) > 1:
-            space[name] = {"choices": values} if isinstance(values[0], str) else {"low": values[0], "high": values[-1]}
+            space[name] = (
+                {"choices": values} if isinstance(values[0], str) else {"low": values[0], "high": values[-1]}
+            )
         elif values and (values[0] != DEFAULTS[name] or name in usual.space.fixed):
             space[name] = values[0]
     schemes = [*dict.fromkeys(item.scheme for item in told if item.scheme)]
     candidate = PANTHEON_SCREAM if PANTHEON_SCREAM in schemes and OWN_SCREAM not in schemes else OWN_SCREAM
-    rivals = [scheme for scheme in schemes if scheme not in (OWN_SCREAM, PANTHEON_SCREAM)] or usual.label.rivals
-    return Settings.parse({"emulator": "pantheon", "space": space, "label": {"candidate": candidate, "rivals": rivals}})
+    rivals = [
+        scheme for scheme in schemes if scheme not in (OWN_SCREAM, PANTHEON_SCREAM)
+    ] or usual.label.rivals
+    return Settings.parse(
+        {"emulator": "pantheon", "space": space, "label": {"candidate": candidate, "rivals": rivals}}
+    )

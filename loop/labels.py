@@ -65,9 +65,3 @@ class LabelRule(Checked):
         is_complete = ~np.isnan(throughput_mbps).any(axis=-1)
         partial = np.where(is_below_floor | is_beaten.any(axis=-1), 0, UNKNOWN)
         return np.where(is_complete, self.winners(throughput_mbps, delay_ms, flows) == 0, partial)
-
-    def margins(self, throughput_mbps: Floats, delay_ms: Floats, flows: Floats) -> tuple[Floats, Floats]:
-        """Log ratios: each scheme's throughput over the floor, and its cost over the candidate's."""
-        floor_mbps = np.maximum(self.floor_mbps(throughput_mbps, flows), TINY)
-        costs = np.maximum(self.costs(throughput_mbps, delay_ms), TINY)
-        return np.log(np.maximum(throughput_mbps, TINY) / floor_mbps), np.log(costs / costs[..., :1])

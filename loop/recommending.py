@@ -43,12 +43,18 @@ def recommended_rows(folder: str | Path, scenarios: TableSource) -> Rows:
     columns = read_columns(table, dict.fromkeys([*space.features, *CONDITIONS]), text_features(space))
     codes = _codes(table, settings, columns)
     ranking = answer.rank(codes)
-    order = np.argsort(-np.nan_to_num(ranking.chances) - 2 * (np.arange(len(schemes)) == ranking.best[:, None]), axis=1, kind="stable")
+    order = np.argsort(
+        -np.nan_to_num(ranking.chances) - 2 * (np.arange(len(schemes)) == ranking.best[:, None]),
+        axis=1,
+        kind="stable",
+    )
     added: dict[str, list[Any]] = {
         "label": (ranking.best == 0).astype(int).tolist(),
         "probability": ranking.chances[:, 0].round(4).tolist(),
         "best_scheme": [None if best == NO_SCHEME else schemes[best] for best in ranking.best.tolist()],
-        "ranking": [" ".join(schemes[i] for i in row) if answer.performance else None for row in order.tolist()],
+        "ranking": [
+            " ".join(schemes[i] for i in row) if answer.performance else None for row in order.tolist()
+        ],
         "outside": _outside(settings, columns, codes),
     }
     for index, scheme in enumerate(schemes):
@@ -58,14 +64,18 @@ def recommended_rows(folder: str | Path, scenarios: TableSource) -> Rows:
 
 
 def ranking_text(row: Mapping[str, Any]) -> str:
-    lines = [f"best_scheme: {row['best_scheme'] or 'a rival'} (label {row['label']}, probability {row['probability']:.2f})"]
+    lines = [
+        f"best_scheme: {row['best_scheme'] or 'a rival'} (label {row['label']}, probability {row['probability']:.2f})"
+    ]
     if row["ranking"]:
         lines.append(f"{'scheme':<18}{'chance best':>11}{'Mbit/s':>10}{'p95 delay ms':>14}")
         for scheme in row["ranking"].split():
             chance, throughput_mbps, delay_ms = (row[f"{scheme}_{name}"] for name in PER_SCHEME)
             lines.append(f"{scheme:<18}{chance:>11.0%}{throughput_mbps:>10.2f}{delay_ms:>14.1f}")
     if row["outside"]:
-        lines.append(f"This network lies outside the studied space, so the answer is for the nearest inside: {row['outside']}")
+        lines.append(
+            f"This network lies outside the studied space, so the answer is for the nearest inside: {row['outside']}"
+        )
     return "\n".join(lines)
 
 
@@ -97,7 +107,9 @@ def _outside(settings: Settings, columns: dict[str, list[Any]], codes: Floats) -
             rows = [row for row, value in enumerate(values) if not low <= value <= feature.high]
             studied = f"{amount(name, feature.low, with_unit=False)} to {amount(name, feature.high)}"
         elif name not in space.varying:
-            rows = [row for row, value in enumerate(values) if value is not None and fold(value) != fold(feature)]
+            rows = [
+                row for row, value in enumerate(values) if value is not None and fold(value) != fold(feature)
+            ]
             studied = amount(name, feature) if isinstance(feature, str | int | float) else "without it"
         else:
             continue

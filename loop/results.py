@@ -27,7 +27,10 @@ class Rows(NamedTuple):
     def records(self) -> list[dict[str, Any]]:
         """With None for an empty cell."""
         rows = zip(*self.columns.values(), strict=True)
-        return [{name: cell if cell == cell else None for name, cell in zip(self.columns, row, strict=True)} for row in rows]
+        return [
+            {name: cell if cell == cell else None for name, cell in zip(self.columns, row, strict=True)}
+            for row in rows
+        ]
 
     def write(self, out: str | Path | None) -> None:
         write_table(Path(out) if out else None, self.columns)
@@ -102,16 +105,34 @@ def exported_rows(folder: str | Path, runs: bool) -> Rows:
 def _run_rows(study: Snapshot) -> Rows:
     ledger = study.ledger
     rows = [
-        {**ledger.scenarios[run.scenario], **run._asdict(), "role": ledger.rows[run.scenario].role, "round": ledger.rows[run.scenario].round}
+        {
+            **ledger.scenarios[run.scenario],
+            **run._asdict(),
+            "role": ledger.rows[run.scenario].role,
+            "round": ledger.rows[run.scenario].round,
+        }
         for _, run in sorted(ledger.runs.items())
     ]
-    names = [*ledger.space.features, "scheme", "status", *METRICS, "role", "round", "emulator", "version", "seed", "detail"]
+    names = [
+        *ledger.space.features,
+        "scheme",
+        "status",
+        *METRICS,
+        "role",
+        "round",
+        "emulator",
+        "version",
+        "seed",
+        "detail",
+    ]
     return Rows.of_records(names, rows)
 
 
 def _scenario_rows(study: Snapshot) -> Rows:
     ledger, schemes = study.ledger, study.settings.label.schemes
-    regions = {past.number: [describe(ledger.space, region.box) for region in past.regions] for past in study.rounds}
+    regions = {
+        past.number: [describe(ledger.space, region.box) for region in past.regions] for past in study.rounds
+    }
     rows = [
         {
             **scenario,
@@ -120,9 +141,15 @@ def _scenario_rows(study: Snapshot) -> Rows:
             "role": row.role,
             "round": row.round,
             "weight": row.weight,
-            "region": regions[row.round][row.region] if row.region is not None and row.round in regions else None,
+            "region": regions[row.round][row.region]
+            if row.region is not None and row.round in regions
+            else None,
         }
-        for row, scenario, label, winner in zip(ledger.rows, ledger.scenarios, ledger.labels().tolist(), ledger.winners().tolist(), strict=True)
+        for row, scenario, label, winner in zip(
+            ledger.rows, ledger.scenarios, ledger.labels().tolist(), ledger.winners().tolist(), strict=True
+        )
         if label != UNKNOWN and row.role != REPEAT
     ]
-    return Rows.of_records([*ledger.space.features, "label", "best_scheme", "role", "round", "weight", "region"], rows)
+    return Rows.of_records(
+        [*ledger.space.features, "label", "best_scheme", "role", "round", "weight", "region"], rows
+    )

@@ -13,7 +13,9 @@ from scenarios.traces import Trace
 
 def stored_settings(store: Store) -> Settings:
     with located("the stored settings"):
-        return Settings.parse({key: value for key, value in store.fact("settings", {}).items() if key != "host"})
+        return Settings.parse(
+            {key: value for key, value in store.fact("settings", {}).items() if key != "host"}
+        )
 
 
 def trace_digests(settings: Settings) -> dict[str, str]:
@@ -41,9 +43,15 @@ def refuse_other_version(folder: Path, store: Store, emulator: str, version: str
 
 
 def _data_defining(settings: Settings) -> dict[str, Any]:
-    places = {"emulator": settings.emulator, "seed": settings.seed, "knowledge.leave_out": settings.knowledge.model_dump(mode="json")["leave_out"]}
+    places = {
+        "emulator": settings.emulator,
+        "seed": settings.seed,
+        "knowledge.leave_out": settings.knowledge.model_dump(mode="json")["leave_out"],
+    }
     places |= {f"space.{name}": feature for name, feature in settings.space.dump().items()}
-    return places | {f"schemes.{s}.{name}": value for s, given in settings.schemes.items() for name, value in given.items()}
+    return places | {
+        f"schemes.{s}.{name}": value for s, given in settings.schemes.items() for name, value in given.items()
+    }
 
 
 def _shown(value: Any) -> str:
@@ -53,4 +61,6 @@ def _shown(value: Any) -> str:
 
 
 def _refuse(folder: Path, before: str, now: str) -> None:
-    raise InputError(f"{folder}: the study was made with {before}, not {now}; that would mix unlike data, so use a new --out")
+    raise InputError(
+        f"{folder}: the study was made with {before}, not {now}; that would mix unlike data, so use a new --out"
+    )

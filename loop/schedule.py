@@ -40,7 +40,9 @@ class Schedule:
         # The usual cap applies only if the user has set no budget of any kind.
         cap = MAX_SCENARIOS if stop.max_runs or stop.max_time else usual.max_scenarios
         return usual._replace(
-            first=rounds.first or usual.first, batch=rounds.batch or usual.batch, max_scenarios=stop.max_scenarios or cap
+            first=rounds.first or usual.first,
+            batch=rounds.batch or usual.batch,
+            max_scenarios=stop.max_scenarios or cap,
         )
 
     @property
@@ -51,7 +53,9 @@ class Schedule:
     def most_runs(self) -> int:
         """About as many as the budget allows, validation included."""
         training = self.sizes.max_scenarios
-        validation = self.settings.rounds.validation or max(self.sizes.min_validation, VALIDATION_PER_TRAINING * training)
+        validation = self.settings.rounds.validation or max(
+            self.sizes.min_validation, VALIDATION_PER_TRAINING * training
+        )
         return round(min((training + validation) * len(self.settings.label.schemes), self.max_runs))
 
     @property
@@ -68,8 +72,12 @@ class Schedule:
     def next_batch(self, drawn: Batch, runs: int, runs_per_label: float, last: Round | None) -> Batch:
         """What to add to the scenarios `drawn` so far. No training scenarios means that the budget is spent."""
         sizes = self.sizes
-        training = self._growth(drawn.training) if drawn.training >= sizes.first else sizes.first - drawn.training
-        training = min(max(training, sizes.batch * bool(drawn.training)), sizes.max_scenarios - drawn.training)
+        training = (
+            self._growth(drawn.training) if drawn.training >= sizes.first else sizes.first - drawn.training
+        )
+        training = min(
+            max(training, sizes.batch * bool(drawn.training)), sizes.max_scenarios - drawn.training
+        )
         if training <= 0 or self.max_runs - runs < len(self.settings.label.schemes):
             return Batch(0, 0)
         validation = max(self._validation_wanted(drawn, training, last) - drawn.validation, 0)
@@ -90,7 +98,10 @@ class Schedule:
         wanted = max(sizes.min_validation, VALIDATION_PER_TRAINING * (drawn.training + training))
         if last and last.score and target and last.score.accuracy > target:
             # An interval's reach shrinks with the root of the count.
-            needed = drawn.validation * ((last.score.accuracy - last.score.low) / (last.score.accuracy - target)) ** 2
+            needed = (
+                drawn.validation
+                * ((last.score.accuracy - last.score.low) / (last.score.accuracy - target)) ** 2
+            )
             wanted = max(wanted, min(1.1 * needed, drawn.validation + 2 * training))
         return round(min(wanted, sizes.max_validation))
 
@@ -99,5 +110,9 @@ class Schedule:
         target = self.settings.stop.target
         if target is None:
             return 0
-        is_suspect = last and last.score and last.ceiling and max(last.ceiling.accuracy, last.score.high) < target
-        return round(drawn.validation * (SUSPECT_REPEATS_PER_VALIDATION if is_suspect else REPEATS_PER_VALIDATION))
+        is_suspect = (
+            last and last.score and last.ceiling and max(last.ceiling.accuracy, last.score.high) < target
+        )
+        return round(
+            drawn.validation * (SUSPECT_REPEATS_PER_VALIDATION if is_suspect else REPEATS_PER_VALIDATION)
+        )

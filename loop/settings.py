@@ -24,7 +24,17 @@ from scenarios.space import Space
 STRATEGIES = ("focused", "ale", "cross-ale", "ale-pool", "cross-ale-pool", "confidence", "qbc", "uniform")
 AUTOMLS = ("builtin", "auto-sklearn")
 MAX_SCENARIOS = 100_000
-RESERVED_NAMES = ("scheme", "status", "label", "role", "round", "region", "probability", "best_scheme", "scenario_id")
+RESERVED_NAMES = (
+    "scheme",
+    "status",
+    "label",
+    "role",
+    "round",
+    "region",
+    "probability",
+    "best_scheme",
+    "scenario_id",
+)
 THRESHOLD_RULES = ("median", "per-feature", "budget")
 SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 
@@ -63,7 +73,9 @@ def _space(given: Any) -> Space:
     space = given if isinstance(given, Space) else Space(given)
     for name in space.features:
         if name in RESERVED_NAMES or not re.fullmatch(r"[^\W_](\w*[^\W_])?", name):
-            raise InputError(f"{name!r} cannot name a feature: use letters, digits and _, and no name of a result")
+            raise InputError(
+                f"{name!r} cannot name a feature: use letters, digits and _, and no name of a result"
+            )
     return space
 
 
@@ -72,7 +84,7 @@ Count = Annotated[int, Field(ge=1, le=MAX_SCENARIOS)]
 
 
 class Stop(Checked):
-    target: Annotated[Annotated[float, Field(gt=0.5, le=1)] | None, Optional] = 0.9
+    target: Annotated[Annotated[float, Field(gt=0.5, le=1)] | None, Optional] = 0.85
     max_scenarios: Annotated[Count | None, Optional] = None
     max_runs: Annotated[Annotated[int, Field(ge=1)] | None, Optional] = None
     max_time: Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_seconds)] = None
@@ -84,7 +96,7 @@ class Rounds(Checked):
 
     first: Count | None = None
     batch: Count | None = None
-    growth: float = Field(default=0.35, ge=0, le=10)
+    growth: float = Field(default=0.5, ge=0, le=10)
     validation: Count | None = None
 
 
@@ -178,7 +190,9 @@ class Settings(Checked):
             return Settings.parse(given)
         except InputError as error:
             key, _, rule = str(error).partition(": ")
-            raise InputError(f"{flags[key]}: {rule}" if key in flags and key != "space" else str(error)) from None
+            raise InputError(
+                f"{flags[key]}: {rule}" if key in flags and key != "space" else str(error)
+            ) from None
 
 
 SettingsSource = Settings | Mapping[str, Any] | str | Path

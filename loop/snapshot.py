@@ -50,7 +50,9 @@ def stored_answer(folder: str | Path) -> tuple[Settings, Answer]:
     """The model alone, without the time that it takes to read every run."""
     with store.reading(Path(folder)) as stored:
         settings = stored_settings(stored)
-        return settings, _required(Path(folder), _current_answer(stored, settings), (stored.fact("stopped") or {}).get("message"))
+        return settings, _required(
+            Path(folder), _current_answer(stored, settings), (stored.fact("stopped") or {}).get("message")
+        )
 
 
 def _current_answer(stored: store.Store, settings: Settings) -> Answer | None:
@@ -61,5 +63,7 @@ def _current_answer(stored: store.Store, settings: Settings) -> Answer | None:
 
 def _required(folder: Path, answer: Answer | None, why: str | None) -> Answer:
     if answer is None:
-        raise InputError(f"{folder}: the study has no model yet. {why or f'Go on with `aleloop run --out {folder}`.'}")
+        raise InputError(
+            f"{folder}: the study has no model yet. {why or f'Go on with `aleloop run --out {folder}`.'}"
+        )
     return answer

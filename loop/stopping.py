@@ -34,9 +34,16 @@ def early_stop(
     if now.score is None:
         return None
     if now.score.low >= target:
-        return Stopped("target", f"The accuracy is at least {now.score.low:.3f}, which meets the target of {target:g}.")
+        return Stopped(
+            "target", f"The accuracy is at least {now.score.low:.3f}, which meets the target of {target:g}."
+        )
     ceiling = now.ceiling
-    if ceiling and len(rounds) >= CEILING_ROUNDS and ceiling.high < target and now.score.high >= ceiling.accuracy:
+    if (
+        ceiling
+        and len(rounds) >= CEILING_ROUNDS
+        and ceiling.high < target
+        and now.score.high >= ceiling.accuracy
+    ):
         return Stopped(
             "ceiling",
             f"The target of {target:g} is out of reach: repeated runs of one scenario differ so often that no model "
@@ -57,7 +64,9 @@ def round_to_compare_with(rounds: Sequence[Round]) -> Round | None:
     earlier = [
         past
         for past in rounds
-        if past.score and past.rule == now.rule and past.training_scenarios * PLATEAU_DATA_FACTOR <= now.training_scenarios
+        if past.score
+        and past.rule == now.rule
+        and past.training_scenarios * PLATEAU_DATA_FACTOR <= now.training_scenarios
     ]
     return earlier[-1] if earlier else None
 
@@ -75,7 +84,11 @@ def one_class_advice(settings: Settings, examples: Examples) -> str:
     rule: LabelRule = settings.label
     name, count = scheme_name(rule.candidate), len(examples)
     if examples.labels[0] == 1:
-        mend = "Set a throughput floor, so that sending little cannot win; add" if not rule.floor_mbps_per_flow else "Add"
+        mend = (
+            "Set a throughput floor, so that sending little cannot win; add"
+            if not rule.floor_mbps_per_flow
+            else "Add"
+        )
         return f"{name} is best in all {count} scenarios, so there is no boundary to learn. {mend} rivals, or widen the space."
     opening = f"{name} is best in none of {count} scenarios, so there is no boundary to learn"
     measured = examples[~np.isnan(examples.throughput_mbps[:, 0])]
@@ -88,7 +101,9 @@ def one_class_advice(settings: Settings, examples: Examples) -> str:
             f"{opening}: it misses the throughput floor in {percent(float(below_floor))} of them. "
             "Lower label.floor_mbps_per_flow, or widen the space."
         )
-    winner = rule.schemes[np.bincount(rule.winners(measured.throughput_mbps, measured.delay_ms, flows)).argmax()]
+    winner = rule.schemes[
+        np.bincount(rule.winners(measured.throughput_mbps, measured.delay_ms, flows)).argmax()
+    ]
     return (
         f"{opening}: {scheme_name(winner)} most often beats it on {rule.objective}. "
         "Change the objective or the rivals, allow a tie margin, or widen the space."

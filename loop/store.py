@@ -107,7 +107,9 @@ class Store:
     def _put(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
         if rows := list(rows):
             with self.transaction():
-                self._db.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+                self._db.executemany(
+                    f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows
+                )
 
 
 def holds_study(folder: Path) -> bool:
@@ -171,7 +173,9 @@ def _leave_as_one_file(db: sqlite3.Connection) -> None:
 @contextlib.contextmanager
 def _connected(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
     try:
-        db = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, isolation_level=None, timeout=30)
+        db = sqlite3.connect(
+            f"{path.resolve().as_uri()}?mode={mode}", uri=True, isolation_level=None, timeout=30
+        )
         with contextlib.closing(db):
             db.execute("PRAGMA trusted_schema = OFF")
             yield db
@@ -185,4 +189,6 @@ def _check_format(db: sqlite3.Connection, path: Path) -> None:
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise InputError(f"{path}: not an aleloop store")
     if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
-        raise InputError(f"{path}: has format {version}, and this aleloop reads up to {FORMAT_VERSION}; upgrade it")
+        raise InputError(
+            f"{path}: has format {version}, and this aleloop reads up to {FORMAT_VERSION}; upgrade it"
+        )

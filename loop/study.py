@@ -36,13 +36,21 @@ class Study:
     """
 
     def __init__(
-        self, folder: str | Path, settings: SettingsSource | None = None, progress: Progress = QUIET, **options: Any
+        self,
+        folder: str | Path,
+        settings: SettingsSource | None = None,
+        progress: Progress = QUIET,
+        **options: Any,
     ) -> None:
         self.folder, self._progress = Path(folder), progress
         if settings is None and store.holds_study(self.folder):
             with store.reading(self.folder) as stored:
                 settings = resuming.stored_settings(stored)
-        objects = {key: options.pop(key) for key in ("automl", "emulator") if not isinstance(options.get(key), str | None)}
+        objects = {
+            key: options.pop(key)
+            for key in ("automl", "emulator")
+            if not isinstance(options.get(key), str | None)
+        }
         self._automl: Any = objects.get("automl")
         self._emulator: Emulator | None = objects.get("emulator")
         if self._emulator:
@@ -97,7 +105,10 @@ class Study:
 
     @contextlib.contextmanager
     def _writing(self, emulator: Emulator | None = None) -> Iterator[store.Store]:
-        facts = {"settings": self.settings.model_dump(mode="json"), "traces": resuming.trace_digests(self.settings)}
+        facts = {
+            "settings": self.settings.model_dump(mode="json"),
+            "traces": resuming.trace_digests(self.settings),
+        }
         with store.writing(self.folder, **facts) as stored:
             resuming.refuse_unlike_settings(self.folder, stored, self.settings)
             if emulator:
@@ -138,7 +149,9 @@ class Study:
 
         settings, schedule = self.settings, Schedule(self.settings)
         scenarios = settings.space.scenarios(sample(settings.domain, 200, np.random.default_rng(0)))
-        requests = [Request(scenario, scheme, 0) for scenario in scenarios for scheme in settings.label.schemes]
+        requests = [
+            Request(scenario, scheme, 0) for scenario in scenarios for scheme in settings.label.schemes
+        ]
         run_s = launcher.seconds_for(requests) / len(requests)
         if run_s == 0 or settings.host.scheduler:
             return f"This study may make up to {schedule.most_runs:,} runs."

@@ -22,8 +22,12 @@ PANTHEON_OVERHEAD_S = 4.6
 
 def labels(runs, suffix):
     rule, keys = LabelRule(), ["seed", "scenario", "repeat"]
-    wide = [runs.pivot_table(metric + suffix, keys, "scheme").reindex(columns=rule.schemes) for metric in METRICS]
-    return rule.winners(*(frame.to_numpy() for frame in wide), runs.groupby(keys).flows.first().to_numpy()) == 0
+    wide = [
+        runs.pivot_table(metric + suffix, keys, "scheme").reindex(columns=rule.schemes) for metric in METRICS
+    ]
+    return (
+        rule.winners(*(frame.to_numpy() for frame in wide), runs.groupby(keys).flows.first().to_numpy()) == 0
+    )
 
 
 def summary(runs):
@@ -35,9 +39,18 @@ def plot(runs, emulator, path):
     figures = []
     for metric, title in METRICS.items():
         real = runs[f"{metric}_real"]
-        axes = {"x": log_axis("real", f"real {title}", padding=6), "y": log_axis("own", f"{emulator} {title}", padding=6)}
-        dots = {"data": table(real=real, own=runs[metric], scheme=runs.scheme.map(scheme_name).tolist()), "mark": {"type": "point", "size": 18}}
-        line = {"data": table(real=[real.min(), real.max()], own=[real.min(), real.max()]), "mark": {"type": "line", "color": GREY, "size": 1}}
+        axes = {
+            "x": log_axis("real", f"real {title}", padding=6),
+            "y": log_axis("own", f"{emulator} {title}", padding=6),
+        }
+        dots = {
+            "data": table(real=real, own=runs[metric], scheme=runs.scheme.map(scheme_name).tolist()),
+            "mark": {"type": "point", "size": 18},
+        }
+        line = {
+            "data": table(real=[real.min(), real.max()], own=[real.min(), real.max()]),
+            "mark": {"type": "line", "color": GREY, "size": 1},
+        }
         dots["encoding"] = {"color": by_scheme(sorted(set(runs.scheme)))}
         figures.append({"width": 340, "height": 340, "encoding": axes, "layer": [line, dots]})
     save_figure(panels(figures) | {"resolve": {}}, path)
@@ -54,19 +67,27 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
 
     real = pd.read_csv(arguments.real).query("status == 'ok'").query(arguments.only).reset_index(drop=True)
-    real = real.assign(repeat=real.get("repeat", 1)).rename(columns={metric: f"{metric}_real" for metric in METRICS})
+    real = real.assign(repeat=real.get("repeat", 1)).rename(
+        columns={metric: f"{metric}_real" for metric in METRICS}
+    )
     asked, began = real[[name for name in [*CONDITIONS, "scheme"] if name in real]], time.monotonic()
     runs = pd.concat(
-        real.drop(columns="status").join(loop.emulate(asked, emulator=arguments.emulator, seed=seed)[["status", *METRICS]]).assign(seed=seed)
+        real.drop(columns="status")
+        .join(loop.emulate(asked, emulator=arguments.emulator, seed=seed)[["status", *METRICS]])
+        .assign(seed=seed)
         for seed in range(arguments.seeds if arguments.emulator == "sim" else 1)
     )
     seconds = time.monotonic() - began
     print(f"{len(runs)} runs in {seconds:.0f} s, {(runs.status != 'ok').sum()} failed")
     if arguments.emulator != "sim":
-        print(f"{(real.duration_s + PANTHEON_OVERHEAD_S).sum() / seconds:.1f}x as many an hour as Pantheon alone")
+        print(
+            f"{(real.duration_s + PANTHEON_OVERHEAD_S).sum() / seconds:.1f}x as many an hour as Pantheon alone"
+        )
     runs = runs.query("status == 'ok'").reset_index(drop=True)
     errors, agreement = summary(runs)
-    print(f"median error:\n{errors.groupby(runs[arguments.by]).median().to_string(float_format='{:.1%}'.format)}\n{agreement}")
+    print(
+        f"median error:\n{errors.groupby(runs[arguments.by]).median().to_string(float_format='{:.1%}'.format)}\n{agreement}"
+    )
     if arguments.by != "scheme":
         for group, own in runs.groupby(arguments.by):
             print(f"{group}: {summary(own)[1]}")

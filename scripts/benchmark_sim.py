@@ -41,7 +41,10 @@ def sim_cpu_s(scenario, scheme):
 def against_ns3():
     with tempfile.TemporaryDirectory() as folder:
         source, program = Path(__file__).with_name("ns3_flow.cc"), f"{folder}/ns3_flow"
-        subprocess.run(["g++", "-O2", "-std=c++17", source, "-o", program, *(f"-lns3-{m}" for m in NS3_MODULES)], check=True)
+        subprocess.run(
+            ["g++", "-O2", "-std=c++17", source, "-o", program, *(f"-lns3-{m}" for m in NS3_MODULES)],
+            check=True,
+        )
         for scheme, algorithm in (("cubic", "TcpCubic"), ("bbr", "TcpBbr")):
             before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
             subprocess.run([program, algorithm], check=True, stdout=subprocess.DEVNULL)
@@ -67,7 +70,9 @@ def two_jobs():
         began = time.perf_counter()
         list(Launcher(sim, jobs).run(requests))
         seconds.append(time.perf_counter() - began)
-    print(f"{len(requests)} runs: one job {seconds[0]:.2f} s, two {seconds[1]:.2f} s: {seconds[0] / seconds[1]:.2f}x")
+    print(
+        f"{len(requests)} runs: one job {seconds[0]:.2f} s, two {seconds[1]:.2f} s: {seconds[0] / seconds[1]:.2f}x"
+    )
 
 
 if __name__ == "__main__":

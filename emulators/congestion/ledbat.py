@@ -100,4 +100,6 @@ def _shift_in(history: Array[float], newest: float) -> float:
 
 
 WIRE = Wire(payload_bytes=PAYLOAD_BYTES, header_bytes=84, ack_bytes=84)
-CONTROLLER = Controller("ledbat", WIRE, Ledbat, on_start, on_ack, on_loss, on_timeout, on_wake=on_timeout, parameters=Parameters())
+CONTROLLER = Controller(
+    "ledbat", WIRE, Ledbat, on_start, on_ack, on_loss, on_timeout, on_wake=on_timeout, parameters=Parameters()
+)

@@ -1,8 +1,7 @@
 """Vegas (Brakmo and Peterson, 1995), with Linux's thresholds: keep two to four packets queued."""
 
 from emulators.compiled import compiled
-from emulators.congestion import tcp
-from emulators.congestion import reno
+from emulators.congestion import reno, tcp
 from emulators.transport.flow import NEVER_MS, Ack, Controller, Flow, Loss
 
 ALPHA_BYTES = 2 * tcp.MSS_BYTES

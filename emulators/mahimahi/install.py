@@ -25,7 +25,9 @@ CHANGES = (
 
 def require_installable() -> None:
     if not shutil.which("apt-get"):
-        raise InputError("setup needs Debian's apt; elsewhere install Mahimahi, iptables, dnsmasq and uidmap yourself")
+        raise InputError(
+            "setup needs Debian's apt; elsewhere install Mahimahi, iptables, dnsmasq and uidmap yourself"
+        )
     if os.geteuid() != 0:
         raise InputError("setup mahimahi changes the system, so run it as root")
 

@@ -70,7 +70,9 @@ def _set_stage(job: Mapping[str, Any], network: Network) -> None:
     if job["is_kernel"]:
         select_algorithm(socket.socket(), job["scheme"])
         # Only root may choose an algorithm outside the host's allowed list.
-        stage.add_program("iperf", f'exec {stage.AS_ROOT} --reuid=0 {shlex.quote(find_program("iperf"))} "$@"')
+        stage.add_program(
+            "iperf", f'exec {stage.AS_ROOT} --reuid=0 {shlex.quote(find_program("iperf"))} "$@"'
+        )
 
 
 def _run_pantheon(network: Network, scheme: str, start_end: Callable[[list[str]], None] | None) -> None:
@@ -87,7 +89,11 @@ def _run_pantheon(network: Network, scheme: str, start_end: Callable[[list[str]]
         f"--extra-mm-link-args={' '.join(queue_options(network))} --",
         "--append-mm-cmds=note-pid",
     ]
-    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    streams: dict[str, Any] = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.DEVNULL,
+        "stderr": subprocess.PIPE,
+    }
     pantheon = subprocess.Popen(command, text=True, errors="replace", **streams)
     assert pantheon.stderr
     is_measuring, line = True, ""

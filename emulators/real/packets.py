@@ -69,7 +69,9 @@ def _check_not_stalled(packets: Packets, network: Network, flow: int, end_ms: fl
     sent_ms = packets.sent_ms[packets.sent_flow == flow]
     silence_ms = end_ms - sent_ms.max()
     # Time-outs double, so an honest wait is at most about twice as long as the flow has gone unanswered.
-    last_delivered_ms = (packets.received_ms - packets.delay_ms)[packets.received_flow == flow].max(initial=sent_ms.min())
+    last_delivered_ms = (packets.received_ms - packets.delay_ms)[packets.received_flow == flow].max(
+        initial=sent_ms.min()
+    )
     unanswered_ms = sent_ms.max() - last_delivered_ms
     patience_ms = max(1000 * MIN_SILENCE_S, 2 * packets.delay_ms.max(), 2 * unanswered_ms)
     if silence_ms > patience_ms:

@@ -26,8 +26,6 @@ class Header:
     is_fragment: bool
 
 
-
-
 @entry_point
 def _step_sender(
     senders: Array[Sender],
@@ -70,7 +68,11 @@ def _fill(header: Header, seq: int, payload_bytes: int, is_fragment: bool) -> No
 
 @entry_point
 def _step_receiver(
-    receivers: Array[Receiver], headers: Array[Header], header_count: int, acks: Array[Feedback], now_ms: float
+    receivers: Array[Receiver],
+    headers: Array[Header],
+    header_count: int,
+    acks: Array[Feedback],
+    now_ms: float,
 ) -> tuple[int, float]:
     """Take packets in and lay ACKs out. Returns how many to send, and when to come back."""
     receiver = receivers[0]
@@ -127,7 +129,13 @@ class _Port:
 
 class SendingEnd(_Port):
     def __init__(
-        self, udp: socket.socket, peer: tuple[str, int], ends: Endpoints, start_at: float, seed: int, tunnel_bytes: int = 0
+        self,
+        udp: socket.socket,
+        peer: tuple[str, int],
+        ends: Endpoints,
+        start_at: float,
+        seed: int,
+        tunnel_bytes: int = 0,
     ) -> None:
         super().__init__(udp, tunnel_bytes)
         udp.connect(peer)

@@ -69,23 +69,44 @@ class Advice:
 
     def summary(self) -> dict[str, Any]:
         curves = [
-            curve.model_dump() | {"feature": self.dataset.titles[curve.feature], "label": self.dataset.classes[curve.label]}
+            curve.model_dump()
+            | {"feature": self.dataset.titles[curve.feature], "label": self.dataset.classes[curve.label]}
             for curve in self.curves
         ]
         dataset = self.dataset
-        return {"regions": self.regions, "share": self.share, "classes": dataset.classes, "notes": dataset.notes, "curves": curves}
+        return {
+            "regions": self.regions,
+            "share": self.share,
+            "classes": dataset.classes,
+            "notes": dataset.notes,
+            "curves": curves,
+        }
 
     def text(self) -> str:
         regions = self.regions
         if not regions:
-            return "\n".join([*self.dataset.notes, "The models' curves disagree nowhere by more than the threshold."])
+            return "\n".join(
+                [*self.dataset.notes, "The models' curves disagree nowhere by more than the threshold."]
+            )
         lines = [
             f"{number:>3}. {region['words']}  (disagreement {region['disagreement']:.3f}; {region['rows']:,} rows there)"
             for number, region in enumerate(regions[:SHOWN_REGIONS], 1)
         ]
-        more = [f"     and {len(regions) - SHOWN_REGIONS} weaker ones, which --json lists"] * (len(regions) > SHOWN_REGIONS)
-        opening = f"The models disagree about {self.dataset.label} in these regions, so label more rows there:"
-        return "\n".join([*self.dataset.notes, opening, *lines, *more, f"Together they cover {percent(self.share)} of the space."])
+        more = [f"     and {len(regions) - SHOWN_REGIONS} weaker ones, which --json lists"] * (
+            len(regions) > SHOWN_REGIONS
+        )
+        opening = (
+            f"The models disagree about {self.dataset.label} in these regions, so label more rows there:"
+        )
+        return "\n".join(
+            [
+                *self.dataset.notes,
+                opening,
+                *lines,
+                *more,
+                f"Together they cover {percent(self.share)} of the space.",
+            ]
+        )
 
     def save_plot(self, path: str | Path) -> None:
         dataset = self.dataset
@@ -122,15 +143,22 @@ def advise(
     for path, check in ((out, require_writable), (plot, require_figure_path)):
         if path:
             check(Path(path))
-    if out and any(isinstance(given, str | Path) and Path(given).resolve() == Path(out).resolve() for given in (data, pool)):
+    if out and any(
+        isinstance(given, str | Path) and Path(given).resolve() == Path(out).resolve()
+        for given in (data, pool)
+    ):
         raise InputError(f"{out}: is an input; name another file for the new points")
     progress.begin("reading the table")
     dataset = Dataset.read(data, label, domains)
     pool_table = None if pool is None else Table.load(pool, dataset.titles.values())
     pool_codes = None if pool_table is None else dataset.codes_of(pool_table)
     if isinstance(options.get("threshold"), Mapping):
-        options["threshold"] = {dataset.feature_named(title): level for title, level in options["threshold"].items()}
-    settings = table_settings(dataset, knowledge={"ignore": [dataset.feature_named(title) for title in drop]}, **options)
+        options["threshold"] = {
+            dataset.feature_named(title): level for title, level in options["threshold"].items()
+        }
+    settings = table_settings(
+        dataset, knowledge={"ignore": [dataset.feature_named(title) for title in drop]}, **options
+    )
     situation = Situation(
         settings,
         make_automl("builtin" if automl is None else automl, settings.search, progress),
@@ -143,7 +171,9 @@ def advise(
 
     progress.begin("training the models")
     with threadpool_limits(1):
-        committee = _given_committee(automl, dataset) if is_fitted(automl) else STRATEGIES[strategy].fit(situation)
+        committee = (
+            _given_committee(automl, dataset) if is_fitted(automl) else STRATEGIES[strategy].fit(situation)
+        )
         progress.begin("comparing their ALE curves")
         curves = situation.curves(committee, count)
     regions = regions_of(curves, dataset.space)
@@ -168,12 +198,16 @@ def _given_committee(estimators: Any, dataset: Dataset) -> Committee:
 
     def as_frame(codes: Floats) -> Any:
         columns = dataset.columns_of(codes)
-        return pd.DataFrame({title: [np.nan if cell is None else cell for cell in cells] for title, cells in columns.items()})
+        return pd.DataFrame(
+            {title: [np.nan if cell is None else cell for cell in cells] for title, cells in columns.items()}
+        )
 
     return committee_of(estimators, dataset.classes).after(as_frame)
 
 
-def _picked(situation: Situation, regions: list[Region], pool: Table, codes: Floats, count: int) -> dict[str, list[Any]]:
+def _picked(
+    situation: Situation, regions: list[Region], pool: Table, codes: Floats, count: int
+) -> dict[str, list[Any]]:
     """Rows of the pool that lie in a region, whole and as they were given."""
     is_inside = situation.union(regions).membership(codes).any(axis=1)
     rows = np.sort(situation.rng.permutation(np.flatnonzero(is_inside))[:count])

@@ -36,15 +36,25 @@ class Dataset:
     notes: list[str]
 
     @staticmethod
-    def read(source: TableSource, label: str, domains: Mapping[str, Sequence[Any]] | None = None) -> "Dataset":
+    def read(
+        source: TableSource, label: str, domains: Mapping[str, Sequence[Any]] | None = None
+    ) -> "Dataset":
         table = Table.load(source, [label])
         classes, labels = _categories(table.texts(label))
         is_labelled = ~np.isnan(labels)
         if not 2 <= len(classes) <= MAX_CLASSES:
-            raise InputError(f"{table.source}: {label} has {len(classes):,} different values; it needs 2 to {MAX_CLASSES}")
+            raise InputError(
+                f"{table.source}: {label} has {len(classes):,} different values; it needs 2 to {MAX_CLASSES}"
+            )
         if is_labelled.sum() < MIN_ROWS:
-            raise InputError(f"{table.source}: only {is_labelled.sum()} rows have a label; it takes {MIN_ROWS}")
-        notes = [] if is_labelled.all() else [f"{np.count_nonzero(~is_labelled):,} rows without a label were left out."]
+            raise InputError(
+                f"{table.source}: only {is_labelled.sum()} rows have a label; it takes {MIN_ROWS}"
+            )
+        notes = (
+            []
+            if is_labelled.all()
+            else [f"{np.count_nonzero(~is_labelled):,} rows without a label were left out."]
+        )
         names = [name for name in table.names if column_key(name) not in ("", column_key(label))]
         if len(names) > MAX_FEATURES:
             raise InputError(f"{table.source}: more than the limit of {MAX_FEATURES} features")
@@ -64,7 +74,16 @@ class Dataset:
             raise InputError(f"{table.source}: no column but {label} varies")
         space = Space({f"c{index}": feature for index, feature in enumerate(features.values())})
         examples = Examples.of_labels(np.column_stack(columns), labels[is_labelled].astype(int))
-        return Dataset(table, label, classes, space, dict(zip(space.features, features, strict=True)), examples, constants, notes)
+        return Dataset(
+            table,
+            label,
+            classes,
+            space,
+            dict(zip(space.features, features, strict=True)),
+            examples,
+            constants,
+            notes,
+        )
 
     def feature_named(self, title: str) -> str:
         own = title_of(title, list(self.titles.values()))
@@ -79,7 +98,11 @@ class Dataset:
             else:
                 index = {str(choice).lower(): code for code, choice in enumerate(feature.choices)}
                 texts = table.texts(self.titles[name])
-                columns.append(np.array([index.get((t or "").lower(), index.get(OTHER) if t else None) for t in texts], float))
+                columns.append(
+                    np.array(
+                        [index.get((t or "").lower(), index.get(OTHER) if t else None) for t in texts], float
+                    )
+                )
         return np.column_stack(columns)
 
     def columns_of(self, codes: Floats) -> dict[str, list[Any]]:
@@ -87,7 +110,9 @@ class Dataset:
         columns = {title: [value] * len(codes) for title, value in self.constants.items()}
         for (name, feature), column in zip(self.space.varying.items(), codes.T, strict=True):
             values = feature.values(np.nan_to_num(column))
-            columns[self.titles[name]] = [None if empty else v for v, empty in zip(values, np.isnan(column), strict=True)]
+            columns[self.titles[name]] = [
+                None if empty else v for v, empty in zip(values, np.isnan(column), strict=True)
+            ]
         return {title: columns[title] for title in self.table.names if title in columns}
 
     def encode(self, codes: Floats) -> Floats:
@@ -143,7 +168,9 @@ def _numeric(table: Table, name: str, ends: Sequence[Any] | None) -> tuple[Varyi
         domain = Range.parse({"low": low, "high": high})
     is_whole = bool((present % 1 == 0).all()) and domain.low.is_integer() and domain.high.is_integer()
     is_log = 0 < domain.low * LOG_RATIO < domain.high and np.median(present) < domain.high / 10
-    return Range(low=domain.low, high=domain.high, integer=is_whole, scale="log" if is_log else "linear"), codes
+    return Range(
+        low=domain.low, high=domain.high, integer=is_whole, scale="log" if is_log else "linear"
+    ), codes
 
 
 def _categorical(table: Table, name: str, ends: Sequence[Any] | None) -> tuple[Varying | None, Floats]:
@@ -155,7 +182,9 @@ def _categorical(table: Table, name: str, ends: Sequence[Any] | None) -> tuple[V
     if len(choices) > MAX_CATEGORIES:
         counts = np.bincount(codes[~np.isnan(codes)].astype(int))
         kept = np.sort(np.argsort(-counts, kind="stable")[: MAX_CATEGORIES - 1])
-        codes = np.where(np.isnan(codes), np.nan, np.where(np.isin(codes, kept), np.searchsorted(kept, codes), len(kept)))
+        codes = np.where(
+            np.isnan(codes), np.nan, np.where(np.isin(codes, kept), np.searchsorted(kept, codes), len(kept))
+        )
         choices = [*(choices[index] for index in kept), OTHER]
     return Choice(choices=tuple(choices)), codes
 
@@ -163,6 +192,12 @@ def _categorical(table: Table, name: str, ends: Sequence[Any] | None) -> tuple[V
 def _categories(texts: Sequence[str | None]) -> tuple[list[str], Floats]:
     """Values that differ in letter case alone are one, spelt as most rows spell it. "None" can be a category."""
     empty = EMPTY_CELLS - {"none"}
-    spellings = {text.lower(): text for text, _ in reversed(Counter(filter(None, texts)).most_common()) if text.lower() not in empty}
+    spellings = {
+        text.lower(): text
+        for text, _ in reversed(Counter(filter(None, texts)).most_common())
+        if text.lower() not in empty
+    }
     index = {key: code for code, key in enumerate(sorted(spellings))}
-    return [spellings[key] for key in index], np.array([index.get((text or "").lower()) for text in texts], dtype=float)
+    return [spellings[key] for key in index], np.array(
+        [index.get((text or "").lower()) for text in texts], dtype=float
+    )

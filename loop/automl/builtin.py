@@ -2,9 +2,9 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
-import joblib
 import numpy as np
 import sklearn
 
@@ -15,6 +15,7 @@ from loop.automl.selection import balanced_log_loss, select_weights
 from loop.evaluation.accuracy import balanced_accuracy
 from loop.labels import Labels
 from loop.rounds import Trial
+from loop.threads import in_threads
 from scenarios.features import Floats
 
 FOLDS = 3
@@ -44,16 +45,20 @@ class Builtin:
     def fit(self, inputs: Floats, labels: Labels, seed: int, hints: Hints) -> Committee:
         problem = _Problem(inputs, labels, seed, hints)
         # A small iteration limit is part of each recipe, so warnings that it was reached say nothing.
-        with warnings.catch_warnings(action="ignore"), joblib.Parallel(-1, backend="threading") as parallel:
-            tried = problem.evaluate(incumbents(hints.history), parallel)
+        with warnings.catch_warnings(action="ignore"):
+            tried = problem.evaluate(incumbents(hints.history))
             for done in range(0, self.trials, TRIALS_PER_STEP):
                 history = [*hints.history, *_ranked(tried)]
-                tried += problem.evaluate(propose(history, min(TRIALS_PER_STEP, self.trials - done), seed + done), parallel)
+                tried += problem.evaluate(
+                    propose(history, min(TRIALS_PER_STEP, self.trials - done), seed + done)
+                )
 
         trials = _ranked(tried)
         held_out = np.stack([bagged.held_out for bagged in tried])
         weights = select_weights(labels[problem.scored], held_out)
-        leaders = sorted((i for i, t in enumerate(trials) if t.leads_family), key=lambda i: -trials[i].balanced_accuracy)
+        leaders = sorted(
+            (i for i, t in enumerate(trials) if t.leads_family), key=lambda i: -trials[i].balanced_accuracy
+        )
         least_accuracy = trials[leaders[0]].balanced_accuracy - MAX_ACCURACY_GAP
         seated = {*np.flatnonzero(weights).tolist(), *leaders[:MIN_FAMILIES]}
         seated |= {index for index in leaders if trials[index].balanced_accuracy >= least_accuracy}
@@ -73,8 +78,8 @@ class _Problem:
         self.folds = (self.places + labels) % FOLDS
         self.scored = self._sample(np.arange(len(labels)), MAX_SCORED_ROWS)
 
-    def evaluate(self, recipes: list[Recipe], parallel: Any) -> list[Bagged]:
-        fitted = parallel(joblib.delayed(self._fit)(recipe, fold) for recipe in recipes for fold in range(FOLDS))
+    def evaluate(self, recipes: list[Recipe]) -> list[Bagged]:
+        fitted = in_threads(lambda job: self._fit(*job), product(recipes, range(FOLDS)))
         truth, results = self.labels[self.scored], []
         for index, (family, parameters) in enumerate(recipes):
             folds = fitted[index * FOLDS : (index + 1) * FOLDS]
@@ -114,4 +119,6 @@ def _ranked(tried: list[Bagged]) -> list[Trial]:
     trials = [bagged.trial for bagged in tried]
     best = min(trial.loss for trial in trials)
     leaders = {trial.family: trial for trial in sorted(trials, key=lambda trial: -trial.loss)}
-    return [t.model_copy(update={"regret": t.loss - best, "leads_family": leaders[t.family] is t}) for t in trials]
+    return [
+        t.model_copy(update={"regret": t.loss - best, "leads_family": leaders[t.family] is t}) for t in trials
+    ]

@@ -29,7 +29,9 @@ class Committee:
     def of(members: Mapping[str, Predict], weights: Sequence[float] | Floats | None = None) -> "Committee":
         shares = np.ones(len(members)) if weights is None else np.asarray(weights, float)
         return Committee(
-            list(members), shares / shares.sum(), lambda inputs: np.stack([predict(inputs) for predict in members.values()])
+            list(members),
+            shares / shares.sum(),
+            lambda inputs: np.stack([predict(inputs) for predict in members.values()]),
         )
 
     def probabilities(self, inputs: Floats) -> Floats:
@@ -48,7 +50,9 @@ class Hints:
     """Earlier trials to start from, and what is known of the inputs, by their column."""
 
     history: Sequence[Trial] = ()
-    monotonic: Mapping[int, int] = field(default_factory=dict)  # +1 or -1: the effect on the chance of class 1
+    monotonic: Mapping[int, int] = field(
+        default_factory=dict
+    )  # +1 or -1: the effect on the chance of class 1
     independent: Sequence[Sequence[int]] = ()  # groups that interact with no other input
 
 

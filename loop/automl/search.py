@@ -28,7 +28,9 @@ def propose(history: Sequence[Trial], count: int, seed: int) -> list[Recipe]:
         knobs = {f"{trial.family}.{name}": value for name, value in trial.parameters.items()}
         distributions = {"family": _FAMILY} | _distributions(trial.family)
         study.add_trial(
-            optuna.trial.create_trial(params={"family": trial.family, **knobs}, distributions=distributions, value=trial.regret)
+            optuna.trial.create_trial(
+                params={"family": trial.family, **knobs}, distributions=distributions, value=trial.regret
+            )
         )
     recipes = []
     for _ in range(count):
@@ -47,4 +49,6 @@ _FAMILY = CategoricalDistribution(list(FAMILIES))
 
 def _distributions(family: str) -> dict[str, BaseDistribution]:
     knobs = FAMILIES[family].knobs
-    return {f"{family}.{name}": FloatDistribution(knob.low, knob.high, log=True) for name, knob in knobs.items()}
+    return {
+        f"{family}.{name}": FloatDistribution(knob.low, knob.high, log=True) for name, knob in knobs.items()
+    }

@@ -13,10 +13,18 @@ from scenarios.errors import InputError
 
 @click.command()
 @options.study_folder
-@click.option("--out", type=PATH, metavar="PATH", help="Where to write. Default for a table: standard output.")
+@click.option(
+    "--out", type=PATH, metavar="PATH", help="Where to write. Default for a table: standard output."
+)
 @click.option("--runs", is_flag=True, help="Every run, in place of the labelled scenarios.")
-@click.option("--selector", is_flag=True, help="A selector with no dependencies: --out is a .py, .c or .json file, or a folder for all three.")
-@click.option("--deepcave", is_flag=True, help="The AutoML's search, as a folder for DeepCAVE's table converter.")
+@click.option(
+    "--selector",
+    is_flag=True,
+    help="A selector with no dependencies: --out is a .py, .c or .json file, or a folder for all three.",
+)
+@click.option(
+    "--deepcave", is_flag=True, help="The AutoML's search, as a folder for DeepCAVE's table converter."
+)
 def export(folder: Path, out: Path | None, runs: bool, selector: bool, deepcave: bool) -> None:
     """Write out the data, a selector, or the AutoML's history."""
     if runs + selector + deepcave > 1:
@@ -50,7 +58,10 @@ def recommend(folder: Path, table: Path | None, out: Path | None, as_json: bool,
     if out or (table and not as_json):
         rows.write(out)
         if outside := sum(map(bool, rows.columns["outside"])):
-            click.echo(f"{outside:,} of the networks lie outside the studied space; see the column `outside`.", err=True)
+            click.echo(
+                f"{outside:,} of the networks lie outside the studied space; see the column `outside`.",
+                err=True,
+            )
     elif as_json:
         click.echo(json.dumps(rows.records() if table else rows.records()[0], indent=2))
     else:
@@ -61,7 +72,9 @@ def recommend(folder: Path, table: Path | None, out: Path | None, as_json: bool,
 @options.study_folder
 @click.option("--out", type=PATH, metavar="FILE.html", help="Default: report.html in the study's folder.")
 @click.option("--figures", type=PATH, metavar="DIR", help="Also save each figure there.")
-@click.option("--format", "formats", default="svg", metavar="svg,pdf,png", help="Of those figures. Default: svg.")
+@click.option(
+    "--format", "formats", default="svg", metavar="svg,pdf,png", help="Of those figures. Default: svg."
+)
 def report(folder: Path, out: Path | None, figures: Path | None, formats: str) -> None:
     """Write the report: one HTML file that needs no network."""
     from loop.reporting import page
@@ -71,8 +84,18 @@ def report(folder: Path, out: Path | None, figures: Path | None, formats: str) -
 
 @click.command()
 @options.study_folder
-@click.option("--at", multiple=True, metavar="NAME=VALUE,...", help="A network to explain. Default: a typical one where the candidate wins.")
-@click.option("--to", multiple=True, metavar="NAME=VALUE,...", help="Where the ablation path leads. Default: a typical one with the other answer.")
+@click.option(
+    "--at",
+    multiple=True,
+    metavar="NAME=VALUE,...",
+    help="A network to explain. Default: a typical one where the candidate wins.",
+)
+@click.option(
+    "--to",
+    multiple=True,
+    metavar="NAME=VALUE,...",
+    help="Where the ablation path leads. Default: a typical one with the other answer.",
+)
 @click.option("--automl", is_flag=True, help="Explain the AutoML's own search instead.")
 @options.as_json
 def explain(folder: Path, at: tuple[str, ...], to: tuple[str, ...], automl: bool, as_json: bool) -> None:
@@ -80,7 +103,9 @@ def explain(folder: Path, at: tuple[str, ...], to: tuple[str, ...], automl: bool
     from loop.explanation import explain as explaining
     from loop.explanation.text import explanation_text
 
-    start, end = (options.assignments(word for given in option for word in given.split(",")) for option in (at, to))
+    start, end = (
+        options.assignments(word for given in option for word in given.split(",")) for option in (at, to)
+    )
     explanation = explaining.explain(folder, start or None, end or None, automl)
     click.echo(explanation.model_dump_json(indent=2) if as_json else explanation_text(explanation))
 

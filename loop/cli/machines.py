@@ -15,11 +15,24 @@ from loop.cli.options import PATH
 @click.argument("table", type=PATH, required=False, metavar="[SCENARIOS.csv]")
 @options.table_out
 @click.option("--schemes", metavar="A,B", help="Default: scream, cubic, bbr, ledbat and copa.")
-@click.option("--study", "study_file", type=PATH, metavar="STUDY.toml", help="Take schemes, their parameters and fixed features from it.")
+@click.option(
+    "--study",
+    "study_file",
+    type=PATH,
+    metavar="STUDY.toml",
+    help="Take schemes, their parameters and fixed features from it.",
+)
 @click.option("--plot", type=PATH, metavar="FILE", help="Draw one scenario over time, as .svg, .pdf or .png.")
 @options.emulation
 @options.network
-def emulate(table: Path | None, out: Path | None, schemes: str | None, study_file: Path | None, plot: Path | None, **given: Any) -> None:
+def emulate(
+    table: Path | None,
+    out: Path | None,
+    schemes: str | None,
+    study_file: Path | None,
+    plot: Path | None,
+    **given: Any,
+) -> None:
     """Measure schemes on scenarios."""
     from loop.cli.terminal import Terminal
     from loop.emulation import emulated_rows
@@ -33,7 +46,13 @@ def emulate(table: Path | None, out: Path | None, schemes: str | None, study_fil
 
 
 @click.command()
-@click.option("--emulator", "emulators", multiple=True, metavar="NAME", help="Try only this one, and fail if it does not work.")
+@click.option(
+    "--emulator",
+    "emulators",
+    multiple=True,
+    metavar="NAME",
+    help="Try only this one, and fail if it does not work.",
+)
 @options.pantheon
 @options.command
 @options.as_json
@@ -57,7 +76,9 @@ def setup(what: str, python: str | None, yes: bool) -> None:
     """Install Mahimahi or auto-sklearn."""
     from loop import health
 
-    click.echo("\n".join(["This will:", *(f"  - {change}" for change in health.setup_changes(what))]), err=True)
+    click.echo(
+        "\n".join(["This will:", *(f"  - {change}" for change in health.setup_changes(what))]), err=True
+    )
     if not yes and sys.stdin.isatty() and not click.confirm("Go on?", err=True):
         raise click.ClickException("nothing was changed")
     health.setup(what, python)

@@ -31,9 +31,17 @@ def init(file: Path, preset: str) -> None:
 @click.command()
 @study_file
 @study_out
-@click.option("--strategy", metavar="NAME", help="focused (default), ale, cross-ale, confidence, qbc, uniform, ale-pool, cross-ale-pool.")
+@click.option(
+    "--strategy",
+    metavar="NAME",
+    help="focused (default), ale, cross-ale, confidence, qbc, uniform, ale-pool, cross-ale-pool.",
+)
 @options.automl
-@click.option("--target", metavar="ACCURACY", help="Stop once this balanced accuracy is sure; 'none' spends the whole budget.")
+@click.option(
+    "--target",
+    metavar="ACCURACY",
+    help="Stop once this balanced accuracy is sure; 'none' spends the whole budget.",
+)
 @click.option("--max-scenarios", metavar="N", help="Budget of training scenarios.")
 @click.option("--max-runs", metavar="N", help="Budget of runs, validation included.")
 @click.option("--max-time", metavar="TIME", help="Budget of time, such as 90s, 30m, 2h or 7d.")
@@ -48,7 +56,9 @@ def run(study_file: Path | None, out: Path, review: bool, no_report: bool, **giv
     from loop.cli.terminal import Terminal
 
     with Terminal() as terminal:
-        reviewer = prompting_reviewer(terminal, None if no_report else out / "report.html") if review else None
+        reviewer = (
+            prompting_reviewer(terminal, None if no_report else out / "report.html") if review else None
+        )
         result = study.run(out, study_file, terminal, reviewer, not no_report, **given)
     if result["stop_reason"] == "failures":
         raise InputError(str(result["message"]))
@@ -102,7 +112,13 @@ def tell(folder: Path, results: Path) -> None:
 @click.command("import")
 @click.argument("sources", type=PATH, nargs=-1, required=True, metavar="RESULTS...")
 @study_out
-@click.option("--study", "study_file", type=PATH, metavar="STUDY.toml", help="The settings. Default: fitted to the results.")
+@click.option(
+    "--study",
+    "study_file",
+    type=PATH,
+    metavar="STUDY.toml",
+    help="The settings. Default: fitted to the results.",
+)
 @click.option("--emulator", metavar="NAME", help="What made the runs, for a new study. Default: pantheon.")
 def import_(sources: tuple[Path, ...], out: Path, study_file: Path | None, emulator: str | None) -> None:
     """Take Pantheon result folders or run tables into a study."""
@@ -111,16 +127,22 @@ def import_(sources: tuple[Path, ...], out: Path, study_file: Path | None, emula
     imported = import_results(sources, out, study_file, emulator=emulator)
     for failure in imported.failures:
         click.echo(f"No result: {failure}", err=True)
-    click.echo(f"Imported {imported.new_runs:,} runs ({len(imported.failures):,} without a result); {imported.known_runs:,} were there already.")
+    click.echo(
+        f"Imported {imported.new_runs:,} runs ({len(imported.failures):,} without a result); {imported.known_runs:,} were there already."
+    )
 
 
 def _status_text(result: "Status") -> str:
     from scenarios.wording import duration
 
-    lines = {"stopped": f"{result['stop_reason']}: {result['message']}" if result["stop_reason"] else "not yet"}
+    lines = {
+        "stopped": f"{result['stop_reason']}: {result['message']}" if result["stop_reason"] else "not yet"
+    }
     if result["interval"]:
         low, high = result["interval"]
-        lines["accuracy"] = f"{result['balanced_accuracy']:.3f} balanced, 95% interval {low:.3f} to {high:.3f}"
+        lines["accuracy"] = (
+            f"{result['balanced_accuracy']:.3f} balanced, 95% interval {low:.3f} to {high:.3f}"
+        )
     if result["noise_ceiling"]:
         lines["ceiling"] = f"about {result['noise_ceiling']:.2f}, set by the noise between runs"
     lines["training"] = f"{result['training_scenarios']:,} scenarios, {result['training_runs']:,} runs"

@@ -50,13 +50,15 @@ def compare(
 ) -> Comparison:
     """`source` is a study's settings or, with `label`, a table. `options` are the Plan's sizes and those of `run`.
 
-    Writes comparison.json, curves.csv and curves.svg to `out`. Finished attempts are kept, so the same call
-    resumes, and more repeats or strategies can be added.
+    Writes comparison.json, curves.csv and curves.svg to `out`. Runs and finished attempts are kept, so the same call
+    resumes, and one with more repeats, other strategies or other sizes reuses what it can.
     """
     if label is None and str(source).lower().endswith(".csv"):
         raise InputError(f"{source}: name the table's classes with --label")
     dataset = None if label is None else Dataset.read(source, label)
-    plan, usual = preset_plan(preset, dataset is not None, {key: options.pop(key, None) for key in Plan.model_fields})
+    plan, usual = preset_plan(
+        preset, dataset is not None, {key: options.pop(key, None) for key in Plan.model_fields}
+    )
     settings = table_settings(dataset, **options) if dataset else load_settings(source).changed(**options)
     arms = _arms(strategies or usual, dataset is not None)
     automl = make_automl(settings.automl, settings.search, progress)
@@ -66,9 +68,16 @@ def compare(
     if launcher:
         launcher.check()
 
-    terms = plan.model_dump(exclude={"repeats"}) | settings.model_dump(mode="json", exclude={"stop", "strategy", "rounds"})
+    # What the runs depend on must stay. An attempt is kept under a digest of all else that it depends on.
+    terms = settings.model_dump(mode="json", include={"emulator", "seed", "space", "schemes"})
+    variant = plan.model_dump_json(exclude={"repeats"}) + settings.model_dump_json(
+        exclude={"stop", "strategy", "rounds"}
+    )
+    variant = hashlib.sha256(variant.encode()).hexdigest()[:16]
     if dataset:
-        terms["table"] = hashlib.sha256(dataset.examples.codes.tobytes() + dataset.examples.labels.tobytes()).hexdigest()
+        terms["table"] = hashlib.sha256(
+            dataset.examples.codes.tobytes() + dataset.examples.labels.tobytes()
+        ).hexdigest()
     with store.writing(Path(out) / "cache", terms=terms) as cache, threadpool_limits(1):
         for name in (name for name, term in terms.items() if cache.fact("terms").get(name) != term):
             raise InputError(f"{out}: holds a comparison with another {name}; use a new --out")
@@ -79,16 +88,21 @@ def compare(
         elif dataset:
             arena = Tabled(dataset, settings.seed)
         for repeat in range(plan.repeats):
-            missing = [name for name in arms if cache.fact(f"{name}/{repeat}") is None]
+            missing = [name for name in arms if cache.fact(f"{variant}/{name}/{repeat}") is None]
             if not missing:
                 continue
             contest = _Contest(arena, arena.split(repeat), settings, automl, plan, dataset, repeat)
             for name in missing:
                 progress.begin(f"repeat {repeat + 1} of {plan.repeats}: {name}")
                 attempt = contest.attempt(name, arms[name])
-                cache.set_facts(**{f"{name}/{repeat}": attempt.model_dump()})
-                progress.say(f"Repeat {repeat + 1}, {name}: {attempt.accuracies[-1]:.4f} after {attempt.runs[-1]:,} runs.")
-        attempts = {name: [Attempt(**cache.fact(f"{name}/{repeat}")) for repeat in range(plan.repeats)] for name in arms}
+                cache.set_facts(**{f"{variant}/{name}/{repeat}": attempt.model_dump()})
+                progress.say(
+                    f"Repeat {repeat + 1}, {name}: {attempt.accuracies[-1]:.4f} after {attempt.runs[-1]:,} runs."
+                )
+        attempts = {
+            name: [Attempt(**cache.fact(f"{variant}/{name}/{repeat}")) for repeat in range(plan.repeats)]
+            for name in arms
+        }
     comparison = summarise(attempts, accuracy)
     _write(Path(out), comparison, attempts)
     return comparison
@@ -100,7 +114,11 @@ def _arms(strategies: str | Sequence[str] | Mapping[str, Strategy], is_table: bo
         return {START: passive, **strategies}
     known = STRATEGIES | {SMOTE: passive}
     if is_table:  # only its own rows have labels
-        known = {name: known.get(f"{name}-pool", strategy) for name, strategy in known.items() if not strategy.is_thrifty}
+        known = {
+            name: known.get(f"{name}-pool", strategy)
+            for name, strategy in known.items()
+            if not strategy.is_thrifty
+        }
     names = [*map(fold, strategies.replace(",", " ").split() if isinstance(strategies, str) else strategies)]
     for name in set(names) - known.keys():
         raise unknown("strategy for a table" if is_table else "strategy", name, known)
@@ -123,7 +141,9 @@ class _Contest:
     def attempt(self, name: str, strategy: Strategy) -> Attempt:
         training, runs, test = self.split.start, self.split.start_runs, self.split.test
         if not training.has_two_classes:
-            raise InputError("every scenario of the start has the same label; raise --start, or widen the space")
+            raise InputError(
+                "every scenario of the start has the same label; raise --start, or widen the space"
+            )
         history: list[Trial] = []
         points: list[tuple[int, int, float]] = []
         batches = [] if name in (START, SMOTE) else self.plan.batches(len(training))
@@ -136,7 +156,9 @@ class _Contest:
                 model = self._fit(situation, strategy.fit if strategy.has_own_model else Situation.fit_automl)
             answer = None
             if strategy.is_thrifty:
-                answer = distil(model, training, training, self.settings.label, self.settings.domain, situation.rng)
+                answer = distil(
+                    model, training, training, self.settings.label, self.settings.domain, situation.rng
+                )
             predicted = answer.labels(test.codes) if answer else model.predict(test.codes)
             points.append((len(training), runs, balanced_accuracy(test.labels, predicted)))
             if batch:
@@ -169,7 +191,9 @@ class _Contest:
 
     def _fit(self, situation: Situation, fit: Fit) -> Committee:
         """Strategies share their fits to the start. Each fit has its own seed, so sharing changes nothing."""
-        own = replace(situation, rng=np.random.default_rng([self.settings.seed, 3, self.repeat, situation.round_number]))
+        own = replace(
+            situation, rng=np.random.default_rng([self.settings.seed, 3, self.repeat, situation.round_number])
+        )
         if situation.round_number > 1:
             return fit(own)
         if fit not in self._first_fits:

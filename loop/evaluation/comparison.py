@@ -35,9 +35,13 @@ class Arm(Record):
     curve_scenarios: list[float]
     curve_runs: list[float]
     curve: list[Estimate]
-    runs_to_reach: Estimate | None  # None if its mean curve never gets there; an infinite end if some resamples do not
+    runs_to_reach: (
+        Estimate | None
+    )  # None if its mean curve never gets there; an infinite end if some resamples do not
     p_across_repeats: dict[str, float]  # one-sided Wilcoxon: that this arm is no better than the one named
-    p_across_test_sets: dict[str, float]  # as the paper tests; the sets of one model are not independent trials
+    p_across_test_sets: dict[
+        str, float
+    ]  # as the paper tests; the sets of one model are not independent trials
 
 
 class Comparison(Record):
@@ -46,7 +50,9 @@ class Comparison(Record):
     arms: list[Arm]
 
     def text(self) -> str:
-        references = [name for name in (START, "uniform") if any(name in arm.p_across_repeats for arm in self.arms)]
+        references = [
+            name for name in (START, "uniform") if any(name in arm.p_across_repeats for arm in self.arms)
+        ]
         head = f"{'strategy':<16}{'added':>6}  {'balanced accuracy (95%)':<26}{f'runs to {self.accuracy_to_reach:.3f}':<24}"
         lines = [head + "".join(f"{f'p > {name}':<20}" for name in references)]
         for arm in self.arms:
@@ -63,12 +69,18 @@ class Comparison(Record):
 
 def summarise(attempts: Mapping[str, Sequence[Attempt]], accuracy: float | None) -> Comparison:
     finals = {name: np.array([attempt.accuracies[-1] for attempt in own]) for name, own in attempts.items()}
-    by_set = {name: np.concatenate([attempt.by_test_set for attempt in own]) for name, own in attempts.items()}
+    by_set = {
+        name: np.concatenate([attempt.by_test_set for attempt in own]) for name, own in attempts.items()
+    }
     if accuracy is None:
-        accuracy = float(finals["uniform"].mean() if "uniform" in finals else min(map(np.mean, finals.values())))
+        accuracy = float(
+            finals["uniform"].mean() if "uniform" in finals else min(map(np.mean, finals.values()))
+        )
     arms = []
     for name, own in attempts.items():
-        scenarios, runs, curves = (np.array([getattr(a, key) for a in own], float) for key in ("scenarios", "runs", "accuracies"))
+        scenarios, runs, curves = (
+            np.array([getattr(a, key) for a in own], float) for key in ("scenarios", "runs", "accuracies")
+        )
         others = [other for other in attempts if other != name and name != START]
         arms.append(
             Arm(
@@ -103,7 +115,10 @@ def runs_to_reach(runs: Floats, curves: Floats, accuracy: float) -> Estimate | N
 
     if np.isinf(value := crossing(np.arange(len(runs)))):
         return None
-    resamples = [crossing(picks) for picks in np.random.default_rng(0).integers(len(runs), size=(BOOTSTRAPS, len(runs)))]
+    resamples = [
+        crossing(picks)
+        for picks in np.random.default_rng(0).integers(len(runs), size=(BOOTSTRAPS, len(runs)))
+    ]
     low, high = np.quantile(resamples, [0.025, 0.975], method="inverted_cdf")
     return Estimate(value=value, low=low, high=high)
 

@@ -8,7 +8,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from loop.explanation.effects import Dependence, PairEffect, pair_effect, partial_dependence
-from loop.explanation.importance import AblationStep, Importance, ablation_path, functional_anova, local_importance
+from loop.explanation.importance import (
+    AblationStep,
+    Importance,
+    ablation_path,
+    functional_anova,
+    local_importance,
+)
 from loop.explanation.search_history import search_subject, trials_of
 from loop.explanation.subject import Subject
 from loop.explanation.surrogates import Formula, RuleList, formula, rule_list
@@ -52,14 +58,19 @@ class Explanation(Record):
 
 
 def explain(
-    folder: str | Path, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None, automl: bool = False
+    folder: str | Path,
+    at: Mapping[str, Any] | None = None,
+    to: Mapping[str, Any] | None = None,
+    automl: bool = False,
 ) -> Explanation:
     """`at` is the network to explain, and `to` where the ablation path leads. What `to` leaves out is as in `at`."""
     if automl:
         trials = [trial for _, trial in trials_of(Snapshot.of(folder))]
         return explain_subject(search_subject(trials), "the setting is in the better half", at, to)
     settings, answer = stored_answer(folder)
-    return explain_subject(Subject(settings.space, answer.chances), f"{scheme_name(settings.label.candidate)} is best", at, to)
+    return explain_subject(
+        Subject(settings.space, answer.chances), f"{scheme_name(settings.label.candidate)} is best", at, to
+    )
 
 
 def explain_subject(
@@ -74,7 +85,8 @@ def explain_subject(
         singles = [found.features[0] for found in importance if len(found.features) == 1]
         pairs = [found.features for found in importance if len(found.features) == 2]
         at_point, to_point = (
-            Point(values=dict(subject.space.scenarios(codes[None])[0]), chance=float(subject(codes))) for codes in (start, end)
+            Point(values=dict(subject.space.scenarios(codes[None])[0]), chance=float(subject(codes)))
+            for codes in (start, end)
         )
         return Explanation(
             claim=claim,
@@ -85,7 +97,9 @@ def explain_subject(
             local_importance=local_importance(subject, start),
             to=to_point,
             ablation=ablation_path(subject, start, end),
-            dependence=[curve for name in singles[:SHOWN_FEATURES] for curve in partial_dependence(subject, name)],
+            dependence=[
+                curve for name in singles[:SHOWN_FEATURES] for curve in partial_dependence(subject, name)
+            ],
             pair=pair_effect(subject, *pairs[0]) if pairs else None,
             rules=rule_list(subject),
             formula=formula(subject),
@@ -96,10 +110,17 @@ def _typical(subject: Subject, is_yes: bool) -> Floats:
     """Of the points with a clear answer, that nearest to their middle."""
     codes = subject.uniform(1024)
     chances = subject(codes) * (1 if is_yes else -1)
-    clear = codes[chances >= np.quantile(chances[chances >= min(0.5 if is_yes else -0.5, chances.max())], 0.5)]
+    clear = codes[
+        chances >= np.quantile(chances[chances >= min(0.5 if is_yes else -0.5, chances.max())], 0.5)
+    ]
     inputs = subject.space.encode(clear)
     nearest = clear[np.linalg.norm(inputs - inputs.mean(axis=0), axis=1).argmin()]
-    return np.array([code if axis.integer else float(f"{code:.2g}") for code, axis in zip(nearest, subject.space.axes.values(), strict=True)])
+    return np.array(
+        [
+            code if axis.integer else float(f"{code:.2g}")
+            for code, axis in zip(nearest, subject.space.axes.values(), strict=True)
+        ]
+    )
 
 
 def _point(space: Space, given: Mapping[str, Any], rest: Floats) -> Floats:
@@ -108,4 +129,6 @@ def _point(space: Space, given: Mapping[str, Any], rest: Floats) -> Floats:
         axis = space.axes[name]
         if not (axis.low <= code <= axis.high or (name == "loss_rate" and 0 <= code <= axis.high)):
             raise InputError(f"{name} is {code:g}, outside the studied {axis.low:g} to {axis.high:g}")
-    return np.array([box[name][0] if name in box else code for name, code in zip(space.varying, rest, strict=True)])
+    return np.array(
+        [box[name][0] if name in box else code for name, code in zip(space.varying, rest, strict=True)]
+    )

@@ -41,14 +41,23 @@ def setting_of(trial: Trial) -> Scenario:
 def search_subject(trials: list[Trial]) -> Subject:
     """The chance that a setting lands in the better half of the trials, by a forest fitted to them."""
     regrets = np.array([trial.regret for trial in trials])
-    forest = ExtraTreesRegressor(MEMBERS * TREES_PER_MEMBER, min_samples_leaf=2, bootstrap=True, random_state=0)
-    forest.fit(SEARCH_SPACE.encode(SEARCH_SPACE.codes([setting_of(trial) for trial in trials])), regrets <= np.median(regrets))
+    forest = ExtraTreesRegressor(
+        MEMBERS * TREES_PER_MEMBER, min_samples_leaf=2, bootstrap=True, random_state=0
+    )
+    forest.fit(
+        SEARCH_SPACE.encode(SEARCH_SPACE.codes([setting_of(trial) for trial in trials])),
+        regrets <= np.median(regrets),
+    )
     owners = np.array([-1, *(index for index, family in enumerate(FAMILIES.values()) for _ in family.knobs)])
     defaults = np.array([0, *(knob.default for knob in KNOBS.values())])
 
     def models(codes: Floats) -> Floats:
         inputs = SEARCH_SPACE.encode(np.where((owners == codes[:, :1]) | (owners < 0), codes, defaults))
-        members = np.stack([tree.predict(inputs) for tree in forest.estimators_]).reshape(MEMBERS, -1, len(codes)).mean(axis=1)
+        members = (
+            np.stack([tree.predict(inputs) for tree in forest.estimators_])
+            .reshape(MEMBERS, -1, len(codes))
+            .mean(axis=1)
+        )
         return np.column_stack([members.mean(axis=0), members.T])
 
     return Subject(SEARCH_SPACE, models)
@@ -77,10 +86,24 @@ def export_deepcave(folder: str | Path, out: str | Path) -> Path:
     ]
     items = {f"item_{index}": family for index, family in enumerate(FAMILIES)}
     knobs = [
-        {"name": name, "type": "float", "log": True, "lower": k.low, "upper": k.high, "default": k.default, "distribution": "uniform"}
+        {
+            "name": name,
+            "type": "float",
+            "log": True,
+            "lower": k.low,
+            "upper": k.high,
+            "default": k.default,
+            "distribution": "uniform",
+        }
         for name, k in KNOBS.items()
     ]
-    family = {"name": "family", "type": "categorical", "default": next(iter(FAMILIES)), "ordered": False, **items}
+    family = {
+        "name": "family",
+        "type": "categorical",
+        "default": next(iter(FAMILIES)),
+        "ordered": False,
+        **items,
+    }
     out.mkdir(parents=True, exist_ok=True)
     Rows.of_records([*knobs[0], "ordered", *items], [family, *knobs]).write(out / "configspace.csv")
     Rows.of_records(list(trials[0]), trials).write(out / "trials.csv")

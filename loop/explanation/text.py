@@ -21,8 +21,13 @@ class Section(NamedTuple):
 
 
 def explanation_text(explanation: Explanation) -> str:
-    blocks = ["\n".join([section.title, *(f"  {line}" for line in section.lines)]) for section in sections(explanation).values()]
-    return "\n\n".join([f"By the model, {explanation.claim} in {percent(explanation.yes_share)} of the space.", *blocks])
+    blocks = [
+        "\n".join([section.title, *(f"  {line}" for line in section.lines)])
+        for section in sections(explanation).values()
+    ]
+    return "\n\n".join(
+        [f"By the model, {explanation.claim} in {percent(explanation.yes_share)} of the space.", *blocks]
+    )
 
 
 def sections(explanation: Explanation) -> dict[str, Section]:
@@ -39,14 +44,25 @@ def sections(explanation: Explanation) -> dict[str, Section]:
         for s in explanation.ablation
     ]
     return {
-        "importance": Section("What matters over the whole space (share of the variance, fANOVA)", _shares([*singles, *pairs])),
-        "local": Section(f"What matters around {_point(explanation.at, space)} (LPI)", _shares(explanation.local_importance)),
-        "ablation": Section(f"From there to {_point(explanation.to, space)}, strongest change first", steps or ["They are the same."]),
+        "importance": Section(
+            "What matters over the whole space (share of the variance, fANOVA)", _shares([*singles, *pairs])
+        ),
+        "local": Section(
+            f"What matters around {_point(explanation.at, space)} (LPI)",
+            _shares(explanation.local_importance),
+        ),
+        "ablation": Section(
+            f"From there to {_point(explanation.to, space)}, strongest change first",
+            steps or ["They are the same."],
+        ),
         "dependence": Section(
             f"The chance that {claim}, along each feature (partial dependence, ± the models' spread)",
             [_dependence(curve, space) for curve in explanation.dependence],
         ),
-        "pair": Section("The strongest pair (two-feature ALE)", [_pair(explanation.pair, space)] if explanation.pair else ["There is none."]),
+        "pair": Section(
+            "The strongest pair (two-feature ALE)",
+            [_pair(explanation.pair, space)] if explanation.pair else ["There is none."],
+        ),
         "rules": Section(
             f"Rules: {claim} if any holds (they agree with the model on {explanation.rules.agreement:.0%} of the space)",
             rules or ["No simple rule says so anywhere."],
@@ -89,6 +105,8 @@ def _pair(pair: PairEffect, space: Space) -> str:
     def place(flat_index: "np.intp") -> str:
         cell = np.unravel_index(flat_index, effects.shape)
         named = zip(pair.features, pair.grids, cell, strict=True)
-        return f"{effects[cell]:+.0%} at " + " with ".join(f"{term(n)[0]} {_value(space, n, grid[i])}" for n, grid, i in named)
+        return f"{effects[cell]:+.0%} at " + " with ".join(
+            f"{term(n)[0]} {_value(space, n, grid[i])}" for n, grid, i in named
+        )
 
     return f"Beyond what each does alone: {place(effects.argmax())}; {place(effects.argmin())}."

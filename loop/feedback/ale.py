@@ -6,12 +6,16 @@ import numpy as np
 
 from scenarios.features import Floats
 
-ROWS_PER_BIN = 100
+ROWS_PER_BIN = 50
 MIN_ROWS_PER_BIN = 5
 
 
 def accumulated_local_effects(
-    predict: Callable[[Floats], Floats], rows: Floats, column: int, grid: Floats, rows_per_bin: int | None = ROWS_PER_BIN
+    predict: Callable[[Floats], Floats],
+    rows: Floats,
+    column: int,
+    grid: Floats,
+    rows_per_bin: int | None = ROWS_PER_BIN,
 ) -> Floats:
     """The centred effect of one feature at each point of `grid`.
 
@@ -23,7 +27,9 @@ def accumulated_local_effects(
     order = np.argsort(values, kind="stable")
     # A bin holds its upper edge, and the first holds both.
     ends = np.concatenate([[0], np.searchsorted(values[order], grid[1:-1], side="right"), [len(rows)]])
-    chosen = [order[_rows_for_bin(ends[b], ends[b + 1], len(rows), rows_per_bin)] for b in range(len(grid) - 1)]
+    chosen = [
+        order[_rows_for_bin(ends[b], ends[b + 1], len(rows), rows_per_bin)] for b in range(len(grid) - 1)
+    ]
     sizes = np.array([len(members) for members in chosen])
 
     lower = rows[np.concatenate(chosen)]

@@ -17,7 +17,9 @@ NO_DISAGREEMENT = 1e-9
 Threshold = str | float | Mapping[str, float]
 
 
-def committee_curves(committee: Committee, space: Space, codes: Floats, grids: Mapping[str, Floats]) -> list[Curve]:
+def committee_curves(
+    committee: Committee, space: Space, codes: Floats, grids: Mapping[str, Floats]
+) -> list[Curve]:
     """A curve for each feature. With several classes, it is of the class on which the members differ most."""
     curves = []
     for name, grid in grids.items():
@@ -26,7 +28,13 @@ def committee_curves(committee: Committee, space: Space, codes: Floats, grids: M
         label = 1 if spreads.shape[1] == 2 else int(spreads.mean(axis=0).argmax())
         mean = effects[..., label].mean(axis=0)
         curves.append(
-            Curve(feature=name, grid=grid.tolist(), mean=mean.tolist(), spread=spreads[:, label].tolist(), label=label)
+            Curve(
+                feature=name,
+                grid=grid.tolist(),
+                mean=mean.tolist(),
+                spread=spreads[:, label].tolist(),
+                label=label,
+            )
         )
     return curves
 
@@ -35,7 +43,11 @@ def with_thresholds(
     curves: Sequence[Curve], space: Space, threshold: Threshold, knowledge: Knowledge, budget_share: float
 ) -> list[Curve]:
     """`budget_share` is the next batch's share of all the data, which the rule "budget" gives to the regions."""
-    spreads = {c.feature: np.array(c.spread) * knowledge.emphasis(c.feature) for c in curves if c.feature not in knowledge.ignore}
+    spreads = {
+        c.feature: np.array(c.spread) * knowledge.emphasis(c.feature)
+        for c in curves
+        if c.feature not in knowledge.ignore
+    }
     pooled = np.sort(np.concatenate([*spreads.values()] or [[0.0]]))
 
     def at(level: float) -> list[Curve]:

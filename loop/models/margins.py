@@ -1,50 +1,80 @@
 """A committee that learns by how much the candidate wins or loses, and derives the label's chance from that.
 
-The candidate is best if two margins are positive: its throughput's over the floor, and its lead
-over the closest rival that qualifies. Each gets a Gaussian process, whose draws are the members.
+The candidate is best if its throughput is over the floor and it leads every rival. The lead is estimated in
+three ways that err differently: from each scheme's own cost, for each rival, and as the least over the rivals.
+Every quantity gets a Gaussian process, and the processes' draws are the members.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from loop.automl.committee import Committee
 from loop.examples import Examples
-from loop.labels import LabelRule
+from loop.labels import TINY, LabelRule
 from loop.models import process
-from loop.models.surface import directions
+from loop.models.surface import Surface, directions
+from loop.threads import in_threads
 from scenarios.features import Floats
 from scenarios.region import Union
 from scenarios.sampling import sample
 from scenarios.space import Space
 
-DRAWS = 16
-SPREAD_CENTRES = 150
+DRAWS = 12
+SPREAD_CENTRES = 60
 MIN_ROWS = 4
 FLOOR_SCALE = 0.5  # the log ratios at which the compression of each margin sets in
-LEAD_SCALE = 0.02
+LEAD_SCALE = 0.03
+COST_LEAD_SCALE = 0.2
+EMPTY_QUEUE_MS = 0.5
 SLOPE_PRIOR_ROWS = 3.0
 
 Margins = Callable[[Floats], Floats]
-"""Codes → (rows, 2)."""
+"""Codes → (rows, quantities), in the order of Quantities."""
+
+
+class Quantities(NamedTuple):
+    """Each is (rows, schemes or rivals or 1, ...)."""
+
+    over_floor: Floats
+    log_costs: Floats
+    leads: Floats
+    least_lead: Floats
+
+    @staticmethod
+    def split(joined: Floats) -> "Quantities":
+        schemes = joined.shape[1] // 3
+        return Quantities(*np.split(joined, [schemes, 2 * schemes, 3 * schemes - 1], axis=1))
 
 
 def measured_margins(examples: Examples, rule: LabelRule, space: Space) -> Floats:
-    """(rows, 2), compressed so that the sign matters most. NaN where the runs made do not show a margin."""
-    flows = space.column("flows", examples.codes, 1)
-    over_floor, behind = rule.margins(examples.throughput_mbps, examples.delay_ms, flows)
-    over_floor, behind = _compressed(over_floor, FLOOR_SCALE), _compressed(behind, LEAD_SCALE)
-    # A rival is harmless if it is behind, or if it misses the floor.
-    lead = np.fmin.reduce(np.maximum(behind, -over_floor)[:, 1:], axis=1)
-    is_complete = ~np.isnan(examples.throughput_mbps).any(axis=1)
-    return np.column_stack([over_floor[:, 0], np.where(is_complete | (lead < 0), lead, np.nan)])
+    """Margins are compressed, so that their sign matters most. NaN where the runs made do not show one."""
+    throughput_mbps, flows = examples.throughput_mbps, space.column("flows", examples.codes, 1)
+    over_floor = np.log(np.maximum(throughput_mbps, TINY) / np.maximum(rule.floor_mbps(throughput_mbps, flows), TINY))
+    over_floor = _compressed(over_floor, FLOOR_SCALE)
+    costs = rule.costs(throughput_mbps, examples.delay_ms)
+    if rule.objective == "delay":
+        # What all schemes share says nothing of who wins, and would make leads on long paths look small.
+        path_ms = space.column("delay_ms", examples.codes, 0) / (1 + rule.tie_margin)
+        costs = costs - np.fmin(path_ms, np.fmin.reduce(costs, axis=1))[:, None] + EMPTY_QUEUE_MS
+    log_costs = np.log(np.maximum(costs, TINY))
+    leads = _leads(log_costs, over_floor, LEAD_SCALE)
+    least = np.fmin.reduce(leads, axis=1)
+    is_complete = ~np.isnan(throughput_mbps).any(axis=1)
+    return np.column_stack(Quantities(over_floor, log_costs, leads, np.where(is_complete | (least < 0), least, np.nan)))
+
+
+def _leads(log_costs: Floats, over_floor: Floats, scale: float) -> Floats:
+    """A rival is harmless if it costs more, or if it misses the floor."""
+    return np.asarray(np.maximum(_compressed(log_costs[:, 1:] - log_costs[:, :1], scale), -over_floor[:, 1:]))
 
 
 @dataclass(frozen=True)
 class MarginModel:
-    draws: Callable[[Floats], Floats]  # codes → (rows, 2, the mean and each draw)
+    draws: Callable[[Floats], Floats]  # codes → (rows, quantities, the mean and each draw)
     noise: Floats
 
     def means(self, codes: Floats) -> Floats:
@@ -52,11 +82,15 @@ class MarginModel:
 
     def committee(self, positive_share: float) -> Committee:
         def by_member(codes: Floats) -> Floats:
-            chances = ndtr(self.draws(codes)[:, :, 1:] / self.noise[:, None]).prod(axis=1)
+            drawn = Quantities.split(self.draws(codes)[:, :, 1:])
+            by_costs = _leads(drawn.log_costs, drawn.over_floor, COST_LEAD_SCALE).min(axis=1)
+            lead = (by_costs + drawn.leads.min(axis=1) + drawn.least_lead[:, 0]) / 3
+            chances = ndtr(drawn.over_floor[:, 0] / self.noise[0]) * ndtr(lead / self.noise[-1])
             return _balanced(chances.T, positive_share)
 
-        names = [f"margins {draw + 1}" for draw in range(DRAWS)]
-        return Committee(names, np.full(DRAWS, 1 / DRAWS), by_member)
+        return Committee(
+            [f"margins {draw + 1}" for draw in range(DRAWS)], np.full(DRAWS, 1 / DRAWS), by_member
+        )
 
 
 def fit_margins(
@@ -65,26 +99,32 @@ def fit_margins(
     """With a `guide`, such as the simulator's margins, only the difference from a multiple of it is learned."""
     space = domain.space
     targets = measured_margins(examples, rule, space)
-    if (np.count_nonzero(~np.isnan(targets), axis=0) < MIN_ROWS).any():
+    is_known = ~np.isnan(targets)
+    if (is_known.sum(axis=0) < MIN_ROWS).any():
         return None
-    guide = guide or (lambda codes: np.zeros((len(codes), 2)))
-    inputs, guided = space.encode(examples.codes), guide(examples.codes)
+    expected = guide or (lambda codes: np.zeros((len(codes), targets.shape[1])))
+    inputs, guided = space.encode(examples.codes), expected(examples.codes)
+    slopes = np.array(
+        [_slope(guided[rows, margin], targets[rows, margin]) for margin, rows in enumerate(is_known.T)]
+    )
+    residuals = targets - slopes * guided
     elsewhere = space.encode(sample(domain, SPREAD_CENTRES, rng))
-    surfaces, slopes, noise = [], np.empty(2), np.empty(2)
-    for margin in range(2):
-        rows = ~np.isnan(targets[:, margin])
-        slopes[margin] = _slope(guided[rows, margin], targets[rows, margin])
-        trend = slopes[margin] * guided[:, margin]
-        residuals = (targets[:, margin] - trend)[rows]
-        kernel = process.tune(inputs[rows], residuals, directions(space), rng)
-        surfaces.append(process.posterior(inputs[rows], residuals, kernel, elsewhere, DRAWS, rng))
-        noise[margin] = kernel.noise
+
+    def fit(margin: int, own_rng: np.random.Generator) -> tuple[Surface, float]:
+        known = inputs[is_known[:, margin]], residuals[is_known[:, margin], margin]
+        kernel = process.tune(*known, directions(space), own_rng)
+        return process.posterior(
+            *known, kernel, elsewhere, DRAWS, own_rng
+        ).in_single_precision(), kernel.noise
+
+    surfaces, noise = zip(*in_threads(fit, range(len(slopes)), rng.spawn(len(slopes))), strict=True)
 
     def draws(codes: Floats) -> Floats:
         encoded = space.encode(codes)
-        return np.asarray(np.stack([surface(encoded) for surface in surfaces], axis=1) + (slopes * guide(codes))[..., None])
+        values = np.stack(in_threads(lambda surface: surface(encoded), surfaces), axis=1)
+        return np.asarray(values + (slopes * expected(codes))[..., None])
 
-    return MarginModel(draws, noise)
+    return MarginModel(draws, np.array(noise))
 
 
 def _compressed(log_ratios: Floats, scale: float) -> Floats:

@@ -12,10 +12,10 @@ from scipy import linalg, optimize
 from loop.models.surface import Surface, matern
 from scenarios.features import Floats
 
-TUNING_ROWS = 400
-TUNING_STEPS = 25
-MAX_BUMPS = 700
-JITTER = 1e-6
+TUNING_ROWS = 250
+TUNING_STEPS = 20
+MAX_BUMPS = 450
+JITTER = 1e-5
 # Log-normal priors, as (median, standard deviation of the log), for targets of about unit size.
 RELEVANCE_PRIOR = (1.0, 1.0)
 AMPLITUDE_PRIOR = (1.0, 1.0)
@@ -41,7 +41,14 @@ def tune(inputs: Floats, targets: Floats, directions: Floats, rng: np.random.Gen
         return value + float(off_prior @ off_prior) / 2, gradient + off_prior / widths
 
     bounds = [(-4.0, 3.5)] * len(medians)
-    found = optimize.minimize(objective, np.log(medians), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": TUNING_STEPS, "ftol": 1e-4})
+    found = optimize.minimize(
+        objective,
+        np.log(medians),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options={"maxfun": TUNING_STEPS, "ftol": 1e-4},
+    )
     *relevances, amplitude, noise = np.exp(found.x)
     return Kernel(directions * relevances, amplitude, noise)
 
@@ -88,11 +95,15 @@ def posterior(
     inputs: Floats, targets: Floats, kernel: Kernel, elsewhere: Floats, draws: int, rng: np.random.Generator
 ) -> Surface:
     """The mean, then each draw. `elsewhere` are more centres, spread over the space, so that the draws differ where there is no data."""
-    basis = Basis(kernel.metric, np.concatenate([rng.permutation(inputs)[: MAX_BUMPS - len(elsewhere)], elsewhere]))
+    basis = Basis(
+        kernel.metric, np.concatenate([rng.permutation(inputs)[: MAX_BUMPS - len(elsewhere)], elsewhere])
+    )
     features, offset = basis(inputs), targets.mean()
     penalty = (kernel.noise / kernel.amplitude) ** 2
     factor = linalg.cholesky(features.T @ features + penalty * np.eye(features.shape[1]), check_finite=False)
-    root = linalg.lapack.dtrtri(factor)[0]  # times its transpose, the weights' covariance over the noise's variance
+    root = linalg.lapack.dtrtri(factor)[
+        0
+    ]  # times its transpose, the weights' covariance over the noise's variance
     mean = root @ (root.T @ (features.T @ (targets - offset)))
     deviations = kernel.noise * root @ rng.standard_normal((len(mean), draws // 2))
     weights = mean[:, None] + np.column_stack([np.zeros(len(mean)), deviations, -deviations])

@@ -1,7 +1,7 @@
 """Smooth functions as plain arrays, which NumPy alone can evaluate and JSON can hold."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from scenarios.features import Floats, Range
 from scenarios.space import Space
 
-BLOCK_ROWS = 512  # small enough to stay in the CPU's cache
+BLOCK_ROWS = 128  # small enough to stay in the CPU's cache
 
 # Products of powers that govern congestion control. On log scales each is a direction in the space.
 LAWS = (
@@ -17,7 +17,12 @@ LAWS = (
     {"queue_packets": 1, "rate_mbps": -1},  # the full queue's delay
     {"queue_packets": 1, "rate_mbps": -1, "delay_ms": -1},  # the queue in bandwidth-delay products
     {"rate_mbps": 1, "flows": -1},  # a flow's share
-    {"rate_mbps": 1, "flows": -1, "delay_ms": 1, "loss_rate": 0.5},  # that share over what loss allows (Mathis)
+    {
+        "rate_mbps": 1,
+        "flows": -1,
+        "delay_ms": 1,
+        "loss_rate": 0.5,
+    },  # that share over what loss allows (Mathis)
     {"delay_ms": 1, "loss_rate": 0.5},  # one over what loss allows
 )
 
@@ -40,7 +45,11 @@ def matern(first: Floats, second: Floats) -> Floats:
     squares += 5 * (second**2).sum(axis=1)
     np.maximum(squares, 0, out=squares)
     distances = np.sqrt(squares)
-    return np.asarray((1 + distances + squares / 3) * np.exp(-distances))
+    squares /= 3
+    squares += distances
+    squares += 1
+    squares *= np.exp(np.negative(distances, out=distances), out=distances)
+    return np.asarray(squares)
 
 
 @dataclass(frozen=True)
@@ -53,9 +62,15 @@ class Surface:
     offsets: Floats  # (outputs,)
 
     def __call__(self, inputs: Floats) -> Floats:
-        points = inputs @ self.metric
+        points = (inputs @ self.metric).astype(self.centres.dtype)
         blocks = np.array_split(points, max(1, len(points) // BLOCK_ROWS))
-        return np.asarray(np.concatenate([matern(block, self.centres) @ self.weights for block in blocks]) + self.offsets)
+        return np.asarray(
+            np.concatenate([matern(block, self.centres) @ self.weights for block in blocks]) + self.offsets
+        )
+
+    def in_single_precision(self) -> "Surface":
+        """Twice as quick, and right to about three digits."""
+        return replace(self, centres=self.centres.astype(np.float32), weights=self.weights.astype(np.float32))
 
     def dump(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name).tolist() for field in fields(self)}

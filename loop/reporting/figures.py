@@ -66,7 +66,12 @@ def quantity(field: str, title: str | None = None, **more: Any) -> dict[str, Any
 
 
 def log_axis(field: str, title: str, **scale: Any) -> dict[str, Any]:
-    return quantity(field, title, scale={"type": "log", "nice": False, **scale}, axis={"format": ",~g", "labelOverlap": "greedy"})
+    return quantity(
+        field,
+        title,
+        scale={"type": "log", "nice": False, **scale},
+        axis={"format": ",~g", "labelOverlap": "greedy"},
+    )
 
 
 def by_scheme(schemes: Sequence[str], field: str = "scheme") -> dict[str, Any]:
@@ -85,22 +90,35 @@ def feature_axis(field: str, name: str, feature: Varying, is_skewed: bool = Fals
     domain = shown(name, feature, [axis.low - axis.half_step, axis.high + axis.half_step]).tolist()
     if isinstance(feature, Choice):
         labels = [amount(name, choice) for choice in feature.choices]
-        ticks = {"values": list(range(len(labels))), "labelExpr": f"{_as_array(labels)}[datum.value]", "grid": False}
+        ticks = {
+            "values": list(range(len(labels))),
+            "labelExpr": f"{_as_array(labels)}[datum.value]",
+            "grid": False,
+        }
         tilt = {"labelAngle": -30} if field.startswith("x") and sum(map(len, labels)) > 30 else {}
-        return quantity(field, term(name)[0], scale={"domain": domain, "nice": False}, axis=ticks | tilt | {"labelOverlap": False})
+        return quantity(
+            field,
+            term(name)[0],
+            scale={"domain": domain, "nice": False},
+            axis=ticks | tilt | {"labelOverlap": False},
+        )
     if axis.scale == "log" or is_skewed:
         ticks = {"values": _round_ticks(*domain), "format": ",~g", "labelOverlap": "greedy"}
         scale = {"type": "log"} if axis.scale == "log" else {"type": "symlog"}
         domain[0] = domain[0] if axis.scale == "log" else domain[0] + axis.half_step
         return quantity(field, axis_title(name), scale=scale | {"domain": domain, "nice": False}, axis=ticks)
     ticks = {"tickMinStep": 1, "format": ",d"} if axis.integer else {}
-    return quantity(field, axis_title(name), scale={"domain": domain, "nice": False, "zero": False}, axis=ticks)
+    return quantity(
+        field, axis_title(name), scale={"domain": domain, "nice": False, "zero": False}, axis=ticks
+    )
 
 
 def _round_ticks(low: float, high: float) -> list[float]:
     decades = np.arange(np.floor(np.log10(low)) if low > 0 else 0, np.ceil(np.log10(high)) + 1)
     steps = (1,) if len(decades) > 4 else (1, 2, 5)
-    return [0.0] * (low <= 0) + [tick for power in decades.tolist() for step in steps if low <= (tick := step * 10**power) <= high]
+    return [0.0] * (low <= 0) + [
+        tick for power in decades.tolist() for step in steps if low <= (tick := step * 10**power) <= high
+    ]
 
 
 def _as_array(labels: Sequence[str]) -> str:

@@ -37,7 +37,10 @@ class Figures:
 
 
 def report(
-    folder: str | Path, out: str | Path | None = None, figures: str | Path | None = None, formats: Sequence[str] = ("svg",)
+    folder: str | Path,
+    out: str | Path | None = None,
+    figures: str | Path | None = None,
+    formats: Sequence[str] = ("svg",),
 ) -> Path:
     """Write the page; and, into the folder `figures`, each figure in each of `formats`."""
     for suffix in set(formats) - set(FORMATS):
@@ -67,7 +70,12 @@ def _draw(study: Snapshot, explanation: Explanation | None) -> Figures:
     if len(training):
         drawn.single["samples"] = maps.parallel_figure(space, training, settings.label.candidate)
     for name, feature in space.varying.items():
-        history = [(past.number, curve, past.regions) for past in study.rounds for curve in past.curves if curve.feature == name]
+        history = [
+            (past.number, curve, past.regions)
+            for past in study.rounds
+            for curve in past.curves
+            if curve.feature == name
+        ]
         if history:
             sampled = [entry for entry in history if entry[2]] or history
             drawn.ale.append(curves.ale_panel(name, feature, history, "effect on the chance"))
@@ -76,7 +84,9 @@ def _draw(study: Snapshot, explanation: Explanation | None) -> Figures:
         ranked = [found.features[0] for found in explanation.importance if len(found.features) == 1]
         drawn.winners = maps.winner_maps(study.answer, ranked)
         for name in dict.fromkeys(curve.feature for curve in explanation.dependence):
-            drawn.dependence.append(curves.dependence_panel(space, [c for c in explanation.dependence if c.feature == name]))
+            drawn.dependence.append(
+                curves.dependence_panel(space, [c for c in explanation.dependence if c.feature == name])
+            )
         if explanation.pair:
             drawn.single["pair"] = maps.pair_figure(space, explanation.pair)
     return drawn
@@ -88,7 +98,10 @@ def _render(study: Snapshot, explanation: Explanation | None, drawn: Figures) ->
         {
             "number": past.number,
             "line": round_line(settings, past),
-            "regions": [describe(space, r.box) + (f" ({r.decision})" if r.decision else "") for r in past.regions[:SHOWN_REGIONS]],
+            "regions": [
+                describe(space, r.box) + (f" ({r.decision})" if r.decision else "")
+                for r in past.regions[:SHOWN_REGIONS]
+            ],
             "more": max(len(past.regions) - SHOWN_REGIONS, 0),
         }
         for past in study.rounds
@@ -96,7 +109,9 @@ def _render(study: Snapshot, explanation: Explanation | None, drawn: Figures) ->
     ]
     failures = study.ledger.failures()
     mapped = [*dict.fromkeys(name for pair in drawn.winners for name in pair)]
-    templates = Environment(loader=PackageLoader("loop.reporting"), autoescape=True, undefined=StrictUndefined)
+    templates = Environment(
+        loader=PackageLoader("loop.reporting"), autoescape=True, undefined=StrictUndefined
+    )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates.get_template("report.html.jinja").render(
         candidate=scheme_name(settings.label.candidate),
@@ -114,7 +129,9 @@ def _render(study: Snapshot, explanation: Explanation | None, drawn: Figures) ->
             "single": drawn.single,
             "ale": drawn.ale,
             "dependence": drawn.dependence,
-            "winners": {f"{mapped.index(x)},{mapped.index(y)}": figure for (x, y), figure in drawn.winners.items()},
+            "winners": {
+                f"{mapped.index(x)},{mapped.index(y)}": figure for (x, y), figure in drawn.winners.items()
+            },
         },
         library=_vega_bundle(),
     )
@@ -122,7 +139,9 @@ def _render(study: Snapshot, explanation: Explanation | None, drawn: Figures) ->
 
 def _save(drawn: Figures, folder: Path, formats: Sequence[str]) -> None:
     named = drawn.single | {f"winner-{x}-{y}": figure for (x, y), figure in drawn.winners.items()}
-    named |= {name: panels(own) for name, own in (("ale", drawn.last_ale), ("dependence", drawn.dependence)) if own}
+    named |= {
+        name: panels(own) for name, own in (("ale", drawn.last_ale), ("dependence", drawn.dependence)) if own
+    }
     folder.mkdir(parents=True, exist_ok=True)
     for name, figure in named.items():
         for suffix in formats:

@@ -23,10 +23,16 @@ def verdict(study: Snapshot, explanation: Explanation | None) -> dict[str, str]:
     status, name = status_of(study), scheme_name(study.settings.label.candidate)
     sentences = {"Where": "There is no model yet."}
     if explanation:
-        places = "; and where ".join(describe(study.settings.space, rule.box) for rule in explanation.rules.rules[:SHOWN_RULES])
-        main = " and ".join([term(found.features[0])[0] for found in explanation.importance if len(found.features) == 1][:2])
+        places = "; and where ".join(
+            describe(study.settings.space, rule.box) for rule in explanation.rules.rules[:SHOWN_RULES]
+        )
+        main = " and ".join(
+            [term(found.features[0])[0] for found in explanation.importance if len(found.features) == 1][:2]
+        )
         chiefly = f", chiefly where {places}" if places else ""
-        sentences["Where"] = f"{name} is the best choice in {percent(explanation.yes_share)} of the studied networks{chiefly}. What matters most: {main}."
+        sentences["Where"] = (
+            f"{name} is the best choice in {percent(explanation.yes_share)} of the studied networks{chiefly}. What matters most: {main}."
+        )
     if status["interval"] and status["balanced_accuracy"] is not None:
         low, high = status["interval"]
         sentences["How sure"] = (
@@ -39,6 +45,10 @@ def verdict(study: Snapshot, explanation: Explanation | None) -> dict[str, str]:
         f"in {duration(status['seconds'])}."
     )
     sentences["Why it stopped"] = status["message"] or "It has not."
-    on_sim = " These are simulated runs; `--emulator mahimahi` checks them with real packets." if status["emulator"] == "sim" else ""
+    on_sim = (
+        " These are simulated runs; `--emulator mahimahi` checks them with real packets."
+        if status["emulator"] == "sim"
+        else ""
+    )
     sentences["Next"] = NEXT_STEPS[status["stop_reason"]] + (on_sim if explanation else "")
     return sentences

@@ -40,7 +40,11 @@ class Selector:
 
     @property
     def accuracy_words(self) -> str:
-        measured = f"Balanced accuracy {accuracy_words(self.score)} on the validation scenarios. " if self.score else ""
+        measured = (
+            f"Balanced accuracy {accuracy_words(self.score)} on the validation scenarios. "
+            if self.score
+            else ""
+        )
         return f"{measured}It names the same scheme as the full model in {self.agreement:.1%} of the space."
 
 
@@ -58,7 +62,9 @@ def export_selector(folder: str | Path, out: str | Path) -> Selector:
 
     validation = study.ledger.examples(study.ledger.in_role(VALIDATION))
     looks = Schedule(settings).looks(len(study.rounds))
-    measured = score(validation.labels, (select(validation.codes) == 0).astype(int), validation.weights, looks)
+    measured = score(
+        validation.labels, (select(validation.codes) == 0).astype(int), validation.weights, looks
+    )
     agreement = float(np.mean(select(fresh) == answer.rank(fresh).best))
     description = {
         "inputs": _inputs(settings.space),
@@ -82,7 +88,9 @@ def _fit(inputs: Floats, best: Any, seed: int) -> tuple[Any, list[tuple[Floats, 
     if len(classes) == 1:
         return classes, [(np.zeros((inputs.shape[1], 1)), np.zeros(1))]
     with warnings.catch_warnings(action="ignore"):  # the step limit is deliberate
-        network = MLPClassifier(LAYERS, solver="lbfgs", alpha=0.05, max_iter=STEPS, random_state=seed).fit(4 * inputs - 2, best)
+        network = MLPClassifier(LAYERS, solver="lbfgs", alpha=0.05, max_iter=STEPS, random_state=seed).fit(
+            4 * inputs - 2, best
+        )
     layers = list(zip(network.coefs_, network.intercepts_, strict=True))
     layers[0] = (4 * layers[0][0], layers[0][1] - 2 * layers[0][0].sum(axis=0))
     if len(classes) == 2:  # scikit-learn gives two classes one output
@@ -105,22 +113,46 @@ def _inputs(space: Space) -> list[dict[str, Any]]:
             continue
         ends = np.array([feature.low - feature.half_step, feature.high + feature.half_step])
         start, end = (np.log(ends) if feature.scale == "log" else ends).tolist()
-        inputs.append({"name": name, "low": feature.low, "high": feature.high, "scale": feature.scale, "offset": start, "width": end - start})
+        inputs.append(
+            {
+                "name": name,
+                "low": feature.low,
+                "high": feature.high,
+                "scale": feature.scale,
+                "offset": start,
+                "width": end - start,
+            }
+        )
     return inputs
 
 
 def _source(selector: Selector, suffix: str) -> str:
     if suffix == ".json":
         return json.dumps(selector.description) + "\n"
-    templates = Environment(loader=PackageLoader("loop.selector"), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    templates = Environment(
+        loader=PackageLoader("loop.selector"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
     templates.filters |= {"literal": ascii, "c_string": _c_string, "c_name": _c_name}
-    return templates.get_template(f"selector{suffix}.jinja").render(selector.description, words=selector.accuracy_words)
+    return templates.get_template(f"selector{suffix}.jinja").render(
+        selector.description, words=selector.accuracy_words
+    )
 
 
 def _c_string(text: object) -> str:
     """Only letters and digits stand as they are, so no name can end the string or a comment."""
-    return '"' + "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\{b:03o}" for b in str(text).encode()) + '"'
+    return (
+        '"'
+        + "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\{b:03o}" for b in str(text).encode())
+        + '"'
+    )
 
 
 def _c_name(name: str) -> str:
-    return name if name in Network.model_fields else "in_" + name.encode("ascii", "backslashreplace").decode().replace("\\", "_")
+    return (
+        name
+        if name in Network.model_fields
+        else "in_" + name.encode("ascii", "backslashreplace").decode().replace("\\", "_")
+    )

@@ -79,18 +79,27 @@ class Proposal:
     def with_sample(self, situation: Situation, regions: Sequence[Region], count: int) -> "Proposal":
         """This proposal, and up to `count` more scenarios drawn uniformly from the union of `regions`."""
         taken = np.concatenate([situation.taken, self.codes])
-        return self.with_points(situation, regions, sample(situation.union(regions), count, situation.rng, taken))
+        return self.with_points(
+            situation, regions, sample(situation.union(regions), count, situation.rng, taken)
+        )
 
     def with_points(self, situation: Situation, regions: Sequence[Region], codes: Floats) -> "Proposal":
         known = self.regions + [region for region in regions if region not in self.regions]
         holders = Union(situation.settings.space, [region.box for region in regions]).membership(codes)
         region_of = [known.index(regions[int(row.argmax())]) for row in holders]
-        return replace(self, codes=np.concatenate([self.codes, codes]), regions=known, region_of=self.region_of + region_of)
+        return replace(
+            self,
+            codes=np.concatenate([self.codes, codes]),
+            regions=known,
+            region_of=self.region_of + region_of,
+        )
 
     def filled(self, situation: Situation, count: int) -> "Proposal":
         """With what is missing from `count` drawn from the whole space."""
         missing = count - len(self.codes)
-        return self.with_sample(situation, [Region(box={}, reason="uniform")], missing) if missing > 0 else self
+        return (
+            self.with_sample(situation, [Region(box={}, reason="uniform")], missing) if missing > 0 else self
+        )
 
 
 def nothing(situation: Situation) -> Proposal:

@@ -39,7 +39,9 @@ def reviewed(situation: Situation, proposal: Proposal, decisions: Decisions) -> 
     regions = [decided(space, region, decisions.get(index)) for index, region in enumerate(proposal.regions)]
     stays = [index is None or regions[index].decision == "accepted" for index in proposal.region_of]
     result = Proposal(
-        proposal.codes[np.array(stays, bool)], regions, [i for i, kept in zip(proposal.region_of, stays, strict=True) if kept]
+        proposal.codes[np.array(stays, bool)],
+        regions,
+        [i for i, kept in zip(proposal.region_of, stays, strict=True) if kept],
     )
     for index, region in enumerate(regions):
         if region.decision == "narrowed":
@@ -49,4 +51,6 @@ def reviewed(situation: Situation, proposal: Proposal, decisions: Decisions) -> 
         return result.with_sample(situation, left, len(proposal.codes) - len(result.codes))
     rest = situation.settings.domain.without([region.box for region in regions])
     elsewhere = [Region(box=dict(box), reason="uniform") for box in rest.boxes]
-    return result.with_sample(situation, elsewhere, len(proposal.codes) - len(result.codes)).filled(situation, len(proposal.codes))
+    return result.with_sample(situation, elsewhere, len(proposal.codes) - len(result.codes)).filled(
+        situation, len(proposal.codes)
+    )

@@ -27,7 +27,11 @@ class Bench:
 
 
 def launch(emulator, scenarios, **options):
-    return [outcome for batch in Launcher(emulator).run([Request(s, "a", 7) for s in scenarios], **options) for _, outcome in batch]
+    return [
+        outcome
+        for batch in Launcher(emulator).run([Request(s, "a", 7) for s in scenarios], **options)
+        for _, outcome in batch
+    ]
 
 
 def test_runs_share_the_cpu_without_overloading_it(monkeypatch):

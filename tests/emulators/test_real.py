@@ -27,7 +27,14 @@ from scenarios.network import Network
 from tests.helpers import DATA, ready_emulator, wait_until
 
 RECORDED = DATA / "pantheon-results"
-RECORDED_NETWORK = {"rate_mbps": 3, "delay_ms": 25, "loss_rate": 0.005, "queue_packets": 60, "flows": 2, "duration_s": 5}
+RECORDED_NETWORK = {
+    "rate_mbps": 3,
+    "delay_ms": 25,
+    "loss_rate": 0.005,
+    "queue_packets": 60,
+    "flows": 2,
+    "duration_s": 5,
+}
 
 
 def test_recorded_results_give_pantheons_own_metrics():
@@ -76,7 +83,9 @@ def test_a_damaged_log_gives_metrics_or_a_cause(tmp_path_factory, damage):
     path = tmp_path_factory.getbasetemp() / "scream_datalink_run1.log"
     path.write_bytes(text)
     with contextlib.suppress(RunError):
-        assert np.isfinite(judge_logs(path.parent, "scream", 1, Network.parse(RECORDED_NETWORK)).throughput_mbps)
+        assert np.isfinite(
+            judge_logs(path.parent, "scream", 1, Network.parse(RECORDED_NETWORK)).throughput_mbps
+        )
 
 
 @pytest.mark.parametrize(
@@ -120,7 +129,10 @@ def test_nothing_outlives_a_killed_run_or_touches_the_host(name):
         try:
             wait_until(lambda: named(descendants(process.pid), "mm-link"))
             started = descendants(process.pid)
-            assert (sorted(Path("/sys/class/net").iterdir()), Path("/proc/self/mounts").read_text()) == (interfaces, mounts)
+            assert (sorted(Path("/sys/class/net").iterdir()), Path("/proc/self/mounts").read_text()) == (
+                interfaces,
+                mounts,
+            )
         finally:
             process.kill()
     wait_until(lambda: not any(map(is_alive, started)), 10)
@@ -150,7 +162,9 @@ def test_a_link_that_is_starved_of_cpu_gives_no_label():
 
 def test_logs_are_kept_only_on_request(tmp_path):
     emulator = ready_emulator("mahimahi", options=EmulatorOptions(keep_logs=tmp_path / "logs"))
-    assert emulator.run({"rate_mbps": 0.3, "delay_ms": 5, "duration_s": 2}, "ledbat", 0).throughput_mbps == pytest.approx(0.3, rel=0.15)
+    assert emulator.run(
+        {"rate_mbps": 0.3, "delay_ms": 5, "duration_s": 2}, "ledbat", 0
+    ).throughput_mbps == pytest.approx(0.3, rel=0.15)
     assert len(list(tmp_path.glob("logs/ledbat-*/link.log"))) == 1
 
 
@@ -170,10 +184,17 @@ def test_a_small_real_loop(tmp_path, aleloop):
         batch = 4
         validation = 6
     """)
-    run = aleloop("run", "s.toml", "--out", "s", "--emulator", "mahimahi", "--max-scenarios", 12, "--target", "none")
+    run = aleloop(
+        "run", "s.toml", "--out", "s", "--emulator", "mahimahi", "--max-scenarios", 12, "--target", "none"
+    )
     status = json.loads(aleloop("status", "s", "--json").stdout)
     assert "may take up to" in run.stderr
-    assert (status["stop_reason"], status["rounds"], status["training_scenarios"], status["failed_runs"]) == ("budget", 2, 12, 0)
+    assert (status["stop_reason"], status["rounds"], status["training_scenarios"], status["failed_runs"]) == (
+        "budget",
+        2,
+        12,
+        0,
+    )
 
 
 def test_pantheons_own_schemes_run_and_its_files_stay_as_they_are():
@@ -181,7 +202,9 @@ def test_pantheons_own_schemes_run_and_its_files_stay_as_they_are():
     changes = ["git", "-C", os.environ["PANTHEON_DIR"], "status", "--porcelain"]
     before = subprocess.check_output(changes)
     link = {"rate_mbps": 6, "delay_ms": 10, "duration_s": 5}
-    theirs, ours, ledbat = (emulator.run(link, scheme, 0).throughput_mbps for scheme in ("scream-pantheon", "scream", "ledbat"))
+    theirs, ours, ledbat = (
+        emulator.run(link, scheme, 0).throughput_mbps for scheme in ("scream-pantheon", "scream", "ledbat")
+    )
     assert theirs == pytest.approx(0.22, rel=0.1)
     assert ours > 1
     assert ledbat > 5

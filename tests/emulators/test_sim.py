@@ -33,7 +33,9 @@ def test_loss_based_controllers_fill_the_queue(scheme):
 
 def test_reno_follows_the_square_root_law():
     mathis_mbps = 1500 * 8e-3 / 42 * math.sqrt(1.5 / 0.002)
-    assert mean("reno", "throughput_mbps", rate_mbps=100, loss_rate=0.002, duration_s=200) == pytest.approx(mathis_mbps, rel=0.15)
+    assert mean("reno", "throughput_mbps", rate_mbps=100, loss_rate=0.002, duration_s=200) == pytest.approx(
+        mathis_mbps, rel=0.15
+    )
 
 
 @pytest.mark.parametrize("target_ms", [100, 40])
@@ -70,14 +72,18 @@ def test_scream_keeps_the_delay_down_and_uses_the_link():
 
 
 def test_scream_obeys_its_highest_bitrate():
-    assert Sim({"scream": {"max_bitrate_mbps": 1}}).run(LINK, "scream", 0).throughput_mbps == pytest.approx(1, rel=0.1)
+    assert Sim({"scream": {"max_bitrate_mbps": 1}}).run(LINK, "scream", 0).throughput_mbps == pytest.approx(
+        1, rel=0.1
+    )
     assert mean("scream-pantheon", "throughput_mbps") == pytest.approx(0.22, rel=0.05)
 
 
 @pytest.mark.parametrize("scheme", CONTROLLERS)
 def test_every_scheme_comes_back_after_an_outage(scheme, tmp_path):
     (tmp_path / "t").write_text("".join(f"{ms}\n" for ms in [*range(4, 5000, 4), *range(8000, 20_001, 4)]))
-    timeline = SIM.run({"trace": str(tmp_path / "t"), "delay_ms": 10, "queue_packets": 10, "duration_s": 20}, scheme, 0).timeline
+    timeline = SIM.run(
+        {"trace": str(tmp_path / "t"), "delay_ms": 10, "queue_packets": 10, "duration_s": 20}, scheme, 0
+    ).timeline
     assert timeline.throughput_mbps[42:58].max() == 0
     assert timeline.throughput_mbps[-30:].mean() > 0.1
 
@@ -125,15 +131,22 @@ def test_memory_does_not_grow_with_the_run():
 @pytest.mark.parametrize("scheme", ["bbr", "cubic", "ledbat", "copa", "scream", "scream-pantheon"])
 def test_it_agrees_with_real_pantheon(scheme):
     real = pd.read_csv(DATA / "pantheon-runs.csv").query("status == 'ok' and scheme == @scheme")
-    networks = real[["rate_mbps", "delay_ms", "loss_rate", "queue_packets", "flows", "duration_s"]].to_dict("records")
+    networks = real[["rate_mbps", "delay_ms", "loss_rate", "queue_packets", "flows", "duration_s"]].to_dict(
+        "records"
+    )
     for metric, allowed in (("throughput_mbps", {"scream": 0.15}), ("delay_p95_ms", {"copa": 0.1})):
-        simulated = np.array([[getattr(SIM.run(network, scheme, seed), metric) for network in networks] for seed in range(3)])
+        simulated = np.array(
+            [[getattr(SIM.run(network, scheme, seed), metric) for network in networks] for seed in range(3)]
+        )
         assert np.median(np.abs(simulated / real[metric].to_numpy() - 1)) <= allowed.get(scheme, 0.05)
 
 
 def test_results_change_only_with_the_version():
     """Studies refuse to pool versions. If this fails, raise Sim.version and then put the new figures here."""
-    delays_ms = [SIM.run(LINK | {"loss_rate": 0.001, "flows": 2, "duration_s": 5}, s, 1).delay_p95_ms for s in sorted(CONTROLLERS)]
+    delays_ms = [
+        SIM.run(LINK | {"loss_rate": 0.001, "flows": 2, "duration_s": 5}, s, 1).delay_p95_ms
+        for s in sorted(CONTROLLERS)
+    ]
     assert (Sim.version, delays_ms) == ("1", pytest.approx([0], abs=0.01))
 
 
@@ -153,7 +166,9 @@ def test_a_controller_is_one_file_and_the_cache_notices_it(tmp_path):
     with (tmp_path / "emulators/congestion/ledbat.py").open("a") as ledbat:
         ledbat.write("MAX_WINDOW_BYTES = 2 * PAYLOAD_BYTES\n")
     program = f"from emulators.sim.emulator import Sim\nfor s in 'fixed', 'ledbat': print(Sim().run({LINK}, s, 0).throughput_mbps)"
-    printed = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
+    printed = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
     fixed_mbps, edited_mbps = map(float, printed.stdout.split())
     assert fixed_mbps == pytest.approx(20 * 1500 * 8e-3 / 42.5, rel=0.05)
     assert edited_mbps < 1

@@ -39,7 +39,9 @@ def test_recommendations_hold_on_fresh_runs(study):
 
 def test_a_network_outside_the_space_is_called_so(study):
     assert loop.recommend(study, **NETWORK).outside[0] == ""
-    outside = loop.recommend(study, **NETWORK | {"rate_mbps": 900, "duration_s": 5, "queue": "codel"}).outside[0]
+    outside = loop.recommend(
+        study, **NETWORK | {"rate_mbps": 900, "duration_s": 5, "queue": "codel"}
+    ).outside[0]
     assert all(name in outside for name in ("rate_mbps (studied: 1 to 120 Mbit/s)", "duration_s", "queue"))
     with pytest.raises(loop.InputError, match="rate_mbps"):
         loop.recommend(study, **NETWORK | {"rate_mbps": -1})
@@ -60,7 +62,9 @@ def json_selector(description, frame):
     columns = []
     for spec in description["inputs"]:
         value = frame[spec["name"]].clip(spec["low"], spec["high"]).to_numpy(float)
-        columns.append(((np.log(value) if spec["scale"] == "log" else value) - spec["offset"]) / spec["width"])
+        columns.append(
+            ((np.log(value) if spec["scale"] == "log" else value) - spec["offset"]) / spec["width"]
+        )
     values = np.column_stack(columns)
     for index, layer in enumerate(description["layers"]):
         values = (np.maximum(values, 0) if index else values) @ np.array(layer["weights"]).T + layer["biases"]
@@ -74,7 +78,9 @@ def test_the_three_selectors_agree_on_100_000_scenarios(study, tmp_path):
     expected = json_selector(json.loads((tmp_path / "selector.json").read_text()), fresh)
     assert [in_c(*row).decode() for row in fresh.to_numpy()] == expected
     assert [in_python(**row) for row in fresh.to_dict("records")] == expected
-    assert np.mean(loop.recommend(study, fresh[:5000]).best_scheme == expected[:5000]) == pytest.approx(selector.agreement, abs=0.015)
+    assert np.mean(loop.recommend(study, fresh[:5000]).best_scheme == expected[:5000]) == pytest.approx(
+        selector.agreement, abs=0.015
+    )
     assert selector.score.accuracy > loop.status(study)["balanced_accuracy"] - 0.03
 
 
@@ -118,10 +124,16 @@ def test_the_report_works_in_a_browser(browser, request, tmp_path, which, width)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator("img").count() == 0
 
-    for control, figure, change in (("#up", "#map", lambda c: c.select_option("2")), ("#across", "#map", lambda c: c.select_option("2")), ("#round", "#ale", lambda c: c.press("End"))):
+    for control, figure, change in (
+        ("#up", "#map", lambda c: c.select_option("2")),
+        ("#across", "#map", lambda c: c.select_option("2")),
+        ("#round", "#ale", lambda c: c.press("End")),
+    ):
         before = page.inner_html(figure)
         change(page.locator(control))
-        page.wait_for_function("([f, before]) => document.querySelector(f).innerHTML !== before", arg=[figure, before])
+        page.wait_for_function(
+            "([f, before]) => document.querySelector(f).innerHTML !== before", arg=[figure, before]
+        )
     if which == "tiny":
         assert NASTY[1] in page.inner_text("main")
         assert "the toy broke" in page.inner_text("main")

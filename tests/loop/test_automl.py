@@ -69,7 +69,9 @@ def test_the_search_is_budgeted_seeded_and_starts_from_the_last_rounds_best():
     assert len(first.trials) == 12
     assert first.trials == Builtin(trials=6).fit(INPUTS, truth(INPUTS), 0, Hints()).trials
     second = Builtin(trials=0).fit(INPUTS, truth(INPUTS), 1, Hints(first.trials))
-    assert {t.family: t.parameters for t in second.trials} == {t.family: t.parameters for t in first.trials if t.leads_family}
+    assert {t.family: t.parameters for t in second.trials} == {
+        t.family: t.parameters for t in first.trials if t.leads_family
+    }
 
 
 @pytest.mark.parametrize("labels", [[0, 1], [0, 0, 0, 0, 1], [0, 1, 2, 2, 2, 1]])
@@ -80,7 +82,10 @@ def test_a_class_with_one_example_is_no_obstacle(labels):
 
 def test_selection_prefers_the_models_that_know():
     labels = RNG.integers(0, 2, 500)
-    chances = [np.clip(0.5 + skill * (labels - 0.5) + RNG.normal(0, 0.3, 500), 0, 1) for skill in (0, 0.6, 0, 0.6, 0.6)]
+    chances = [
+        np.clip(0.5 + skill * (labels - 0.5) + RNG.normal(0, 0.3, 500), 0, 1)
+        for skill in (0, 0.6, 0, 0.6, 0.6)
+    ]
     weights = select_weights(labels, np.stack([np.column_stack([1 - chance, chance]) for chance in chances]))
     assert weights[[1, 3, 4]].sum() > 0.9
 
@@ -94,7 +99,9 @@ def test_a_known_monotonic_effect_binds_the_trees():
             assert (np.diff(chances) >= -1e-12).all()
 
 
-ANSWER = "import json, sys; input(); print(json.dumps({{'names': {0}, 'weights': [1] * len({0})}}), flush=True)\n"
+ANSWER = (
+    "import json, sys; input(); print(json.dumps({{'names': {0}, 'weights': [1] * len({0})}}), flush=True)\n"
+)
 PREDICT = "import numpy as np\nfor _ in sys.stdin: np.save('probabilities.npy', np.full((1, len(np.load('inputs.npy')), 2), 0.5)); print('{}', flush=True)"
 
 

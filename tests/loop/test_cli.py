@@ -18,7 +18,14 @@ ROOT = Path(__file__).parents[2]
 def test_the_walk_through_works_as_written(tmp_path):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/walk-through.md").read_text(), re.DOTALL)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(["bash", "-euc", "\n".join(blocks)], cwd=tmp_path, env=environment, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    done = subprocess.run(
+        ["bash", "-euc", "\n".join(blocks)],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+    )
     assert done.returncode == 0, done.stderr
     assert re.search(r"Round 1: .*Accuracy 0\.\d+ .*disagree most at .*Mbit/s.* of the space", done.stderr)
     assert "this flips the choice" in done.stdout
@@ -34,8 +41,21 @@ def test_help_loads_no_heavy_library():
 def test_emulate_keeps_the_inputs_columns_and_obeys_a_scheme_column(tmp_path, aleloop):
     (tmp_path / "in.csv").write_text("site,rate_mbps,delay_ms,scheme\n=cmd(),5,10,Cubic\nlab,7,10,\n")
     rows = pd.read_csv(io.StringIO(aleloop("emulate", "in.csv", "--schemes", "bbr,reno").stdout))
-    assert list(rows) == ["site", "rate_mbps", "delay_ms", "scheme", "status", "throughput_mbps", "delay_p95_ms", "loss_observed"]
-    assert rows[["site", "scheme"]].to_numpy().tolist() == [["'=cmd()", "cubic"], ["lab", "bbr"], ["lab", "reno"]]
+    assert list(rows) == [
+        "site",
+        "rate_mbps",
+        "delay_ms",
+        "scheme",
+        "status",
+        "throughput_mbps",
+        "delay_p95_ms",
+        "loss_observed",
+    ]
+    assert rows[["site", "scheme"]].to_numpy().tolist() == [
+        ["'=cmd()", "cubic"],
+        ["lab", "bbr"],
+        ["lab", "reno"],
+    ]
 
 
 def test_a_stored_run_can_be_repeated_exactly(study):
@@ -51,7 +71,11 @@ def test_a_stored_run_can_be_repeated_exactly(study):
         ("[stop]\ntargte = 0.9", "run in --out s", "in: stop: unknown key 'targte'; did you mean 'target'?"),
         ("[space\n", "run in --out s", "line 1"),
         ("[space]\nrate_mbps = {low = 1, high = 9}\ndelay = 5", "run in --out s", "did you mean 'delay_ms'?"),
-        ("[space]\nrate_mbps = {low = 1, high = 1e9}\ndelay_ms = 5", "run in --out s", "rate_mbps: should be less than or equal to 10000"),
+        (
+            "[space]\nrate_mbps = {low = 1, high = 1e9}\ndelay_ms = 5",
+            "run in --out s",
+            "rate_mbps: should be less than or equal to 10000",
+        ),
         ('[label]\nrivals = ["cubik"]', "run in --out s", "did you mean 'cubic'?"),
         ("", "run --out s --strategy alee", "did you mean 'ale'?"),
         ("", "run --out s --max-time soon", "--max-time: 'soon' is not a time"),
@@ -76,8 +100,19 @@ def test_import_takes_folders_once_and_reports_what_has_no_result(tmp_path, alel
     assert "copa: stalled" in aleloop("import", *sources, "--out", "s").stderr
     assert "Imported 0 runs" in aleloop("import", *sources, "--out", "s").stdout
     runs = loop.export(tmp_path / "s", runs=True).set_index("scheme")
-    assert runs.status.to_dict() == {"cubic": "ok", "ledbat": "ok", "scream-pantheon": "ok", "copa": "stalled"}
-    assert runs.loc["cubic", ["rate_mbps", "delay_ms", "loss_rate", "queue_packets", "flows"]].tolist() == [3, 25, 0.005, 60, 2]
+    assert runs.status.to_dict() == {
+        "cubic": "ok",
+        "ledbat": "ok",
+        "scream-pantheon": "ok",
+        "copa": "stalled",
+    }
+    assert runs.loc["cubic", ["rate_mbps", "delay_ms", "loss_rate", "queue_packets", "flows"]].tolist() == [
+        3,
+        25,
+        0.005,
+        60,
+        2,
+    ]
     assert "duration_s is 20" in aleloop("import", DATA / "pantheon-runs.csv", "--out", "s", ok=False).stderr
 
 
@@ -98,7 +133,11 @@ def test_review_in_the_terminal(tmp_path, aleloop):
 
 
 def test_doctor_tries_an_emulator_and_says_what_is_missing(aleloop):
-    found = json.loads(aleloop("doctor", "--emulator", "sim", "--emulator", "pantheon", "--pantheon", ".", "--json", ok=False).stdout)
+    found = json.loads(
+        aleloop(
+            "doctor", "--emulator", "sim", "--emulator", "pantheon", "--pantheon", ".", "--json", ok=False
+        ).stdout
+    )
     assert [diagnosis["works"] for diagnosis in found] == [True, False]
     assert "not a Pantheon checkout" in found[1]["message"]
 

@@ -28,7 +28,12 @@ def undisturbed(tmp_path_factory):
 
 
 def start(folder, *options, **popen):
-    return subprocess.Popen([sys.executable, "-m", "loop", "run", "--out", folder, *OPTIONS, *options], stderr=subprocess.PIPE, text=True, **popen)
+    return subprocess.Popen(
+        [sys.executable, "-m", "loop", "run", "--out", folder, *OPTIONS, *options],
+        stderr=subprocess.PIPE,
+        text=True,
+        **popen,
+    )
 
 
 def runs_in(folder):
@@ -52,7 +57,9 @@ def test_a_study_that_is_interrupted_and_killed_ends_as_one_left_alone(tmp_path,
 
 
 def test_a_full_disk_stops_the_study_and_loses_nothing(tmp_path, undisturbed):
-    with start(tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))) as process:
+    with start(
+        tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+    ) as process:
         complaint = process.communicate()[1]
     assert process.returncode == 1
     assert "what was stored before is safe" in complaint.splitlines()[-1]
@@ -72,7 +79,11 @@ def test_a_second_writer_is_refused_and_readers_are_not(tmp_path, aleloop):
 @pytest.mark.parametrize("harm", ["garbage", "truncated", "overwritten", "newer"])
 def test_a_damaged_or_newer_store_is_refused_and_left_untouched(tmp_path, study, harm):
     path, content = tmp_path / "study.sqlite", (study / "study.sqlite").read_bytes()
-    harmed = {"garbage": b"hello" * 999, "truncated": content[:50_000], "overwritten": content[:20_480] + b"\xff" * 40_960 + content[61_440:]}
+    harmed = {
+        "garbage": b"hello" * 999,
+        "truncated": content[:50_000],
+        "overwritten": content[:20_480] + b"\xff" * 40_960 + content[61_440:],
+    }
     path.write_bytes(harmed.get(harm, content))
     if harm == "newer":
         with contextlib.closing(sqlite3.connect(path)) as db:
@@ -87,19 +98,35 @@ def test_a_damaged_or_newer_store_is_refused_and_left_untouched(tmp_path, study,
 FINITE = st.floats(0, 1e9)
 
 
-@given(st.lists(st.tuples(st.floats(0, 1), st.text(st.characters(codec="utf-8"), max_size=9), FINITE, FINITE), max_size=8))
+@given(
+    st.lists(
+        st.tuples(st.floats(0, 1), st.text(st.characters(codec="utf-8"), max_size=9), FINITE, FINITE),
+        max_size=8,
+    )
+)
 def test_the_store_gives_back_exactly_what_it_took(tmp_path_factory, rows):
     folder, settings = tmp_path_factory.mktemp("store"), Settings.parse(TOY)
     with store.writing(folder) as stored:
         ledger = Ledger(stored, settings)
         ledger.add([{"x": x, "y": 0.5, "z": 1.0} for x, *_ in rows], "training", 0)
-        ledger.record([store.RunRow(i, "a", "toy", "1", i, "ok", t, d, None, detail) for i, (_, detail, t, d) in enumerate(rows)])
+        ledger.record(
+            [
+                store.RunRow(i, "a", "toy", "1", i, "ok", t, d, None, detail)
+                for i, (_, detail, t, d) in enumerate(rows)
+            ]
+        )
     with store.reading(folder) as stored:
         again = Ledger(stored, settings)
-    assert (again.rows, again.runs, again.codes[:, 0].tolist()) == (ledger.rows, ledger.runs, [row[0] for row in rows])
+    assert (again.rows, again.runs, again.codes[:, 0].tolist()) == (
+        ledger.rows,
+        ledger.runs,
+        [row[0] for row in rows],
+    )
 
 
-@pytest.mark.parametrize("archive", sorted(DATA.glob("format-*/study.sqlite.xz")), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize(
+    "archive", sorted(DATA.glob("format-*/study.sqlite.xz")), ids=lambda path: path.parent.name
+)
 def test_a_study_of_every_released_format_opens_whole(tmp_path, archive):
     (tmp_path / "study.sqlite").write_bytes(lzma.decompress(archive.read_bytes()))
     expected = json.loads(archive.with_name("expected.json").read_text())
@@ -116,8 +143,17 @@ def test_a_study_of_every_released_format_opens_whole(tmp_path, archive):
 def test_a_cluster_that_loses_a_worker_gives_the_same_study(tmp_path, undisturbed):
     from distributed import Client, LocalCluster
 
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster, Client(cluster) as client:
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--host=127.0.0.1"]
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
+        Client(cluster) as client,
+    ):
+        command = [
+            sys.executable,
+            "-m",
+            "distributed.cli.dask_worker",
+            cluster.scheduler_address,
+            "--host=127.0.0.1",
+        ]
         command += ["--no-nanny", "--no-dashboard", "--dashboard-address=127.0.0.1:0", "--nthreads=1"]
         workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
         try:

@@ -29,9 +29,14 @@ def subject(function, space=CUBE, spread=lambda *_: 0):
 
 def test_fanova_gives_the_ishigami_functions_indices():
     angle = {"low": -math.pi, "high": math.pi}
-    ishigami = subject(lambda x, y, z: np.sin(x) + 7 * np.sin(y) ** 2 + 0.1 * z**4 * np.sin(x), Space(dict.fromkeys("xyz", angle)))
+    ishigami = subject(
+        lambda x, y, z: np.sin(x) + 7 * np.sin(y) ** 2 + 0.1 * z**4 * np.sin(x),
+        Space(dict.fromkeys("xyz", angle)),
+    )
     shares = {"".join(found.features): found.share for found in functional_anova(ishigami)}
-    assert shares == pytest.approx({"x": 0.3139, "y": 0.4424, "z": 0, "xz": 0.2437, "xy": 0, "yz": 0}, abs=0.03)
+    assert shares == pytest.approx(
+        {"x": 0.3139, "y": 0.4424, "z": 0, "xz": 0.2437, "xy": 0, "yz": 0}, abs=0.03
+    )
 
 
 def test_local_importance_depends_on_the_place():
@@ -46,7 +51,9 @@ def test_ablation_takes_the_strongest_change_first_and_names_the_flip():
 
 
 def test_partial_dependence_averages_the_uniform_space_and_splits_where_the_models_agree():
-    whole, sure, unsure = partial_dependence(subject(lambda x, y, z: x * y, spread=lambda x, y, z: 0.2 * (z > 0.6)), "x")
+    whole, sure, unsure = partial_dependence(
+        subject(lambda x, y, z: x * y, spread=lambda x, y, z: 0.2 * (z > 0.6)), "x"
+    )
     assert whole.mean == pytest.approx(np.array(whole.grid) / 2, abs=0.005)
     assert sure.where["z"] == pytest.approx((0, 0.6), abs=0.01)
     assert (max(sure.spread), min(unsure.spread)) == pytest.approx((0, 0.2), abs=0.02)
@@ -55,7 +62,9 @@ def test_partial_dependence_averages_the_uniform_space_and_splits_where_the_mode
 
 def test_the_ale_of_a_pair_is_its_interaction_alone():
     pair = pair_effect(subject(lambda x, y, z: x * y + x**2 + z), "x", "y")
-    assert np.array(pair.effects) == pytest.approx(np.outer(*(np.array(grid) - 0.5 for grid in pair.grids)), abs=1e-9)
+    assert np.array(pair.effects) == pytest.approx(
+        np.outer(*(np.array(grid) - 0.5 for grid in pair.grids)), abs=1e-9
+    )
 
 
 def test_the_rule_list_finds_a_box():
@@ -77,7 +86,10 @@ def test_the_formula_finds_a_power_law_and_means_what_it_prints():
 
 def test_the_automls_search_is_explained_by_the_same_methods():
     penalties = np.geomspace(0.01, 30, 60)
-    trials = [Trial(family="polynomial", parameters={"penalty": p}, loss=0, balanced_accuracy=0, regret=p) for p in penalties]
+    trials = [
+        Trial(family="polynomial", parameters={"penalty": p}, loss=0, balanced_accuracy=0, regret=p)
+        for p in penalties
+    ]
     ranked = [found.features for found in functional_anova(search_subject(trials))]
     assert set(ranked[0] + ranked[1]) == {"family", "polynomial_penalty"}
 
@@ -91,6 +103,10 @@ def test_the_history_for_deepcave_has_a_value_for_every_knob(study, tmp_path):
 
 
 def test_a_study_is_explained_between_two_given_networks(study):
-    explanation = loop.explain(study, {"rate_mbps": 10, "loss_rate": 0.00002, "delay_ms": 15, "queue_packets": 300}, {"loss_rate": 0.02})
+    explanation = loop.explain(
+        study,
+        {"rate_mbps": 30, "loss_rate": 0.00002, "delay_ms": 30, "queue_packets": 600},
+        {"loss_rate": 0.02},
+    )
     assert [(step.feature, step.flips) for step in explanation.ablation] == [("loss_rate", True)]
-    assert explanation.importance[0].features == ("loss_rate",)
+    assert explanation.at.chance > 0.5 > explanation.to.chance

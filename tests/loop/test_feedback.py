@@ -21,13 +21,17 @@ def ale(function, rows, grid, **options):
 
 def test_an_additive_effect_is_recovered_despite_a_correlated_feature():
     x = RNG.random(5000)
-    effect = ale(lambda r: r[:, 0] ** 2 + 5 * r[:, 1], np.column_stack([x, x + RNG.normal(0, 0.05, 5000)]), GRID)
+    effect = ale(
+        lambda r: r[:, 0] ** 2 + 5 * r[:, 1], np.column_stack([x, x + RNG.normal(0, 0.05, 5000)]), GRID
+    )
     assert effect == pytest.approx(GRID**2 - 1 / 3, abs=0.01)
 
 
 def test_a_product_of_equal_features_gives_half_the_square():
     x = RNG.random(5000)
-    assert ale(lambda r: r[:, 0] * r[:, 1], np.column_stack([x, x]), GRID) == pytest.approx(GRID**2 / 2 - 1 / 6, abs=0.01)
+    assert ale(lambda r: r[:, 0] * r[:, 1], np.column_stack([x, x]), GRID) == pytest.approx(
+        GRID**2 / 2 - 1 / 6, abs=0.01
+    )
 
 
 def test_it_agrees_with_pyale():
@@ -37,12 +41,16 @@ def test_it_agrees_with_pyale():
             return np.sin(3 * x[:, 0]) * x[:, 1] + x[:, 2] ** 2
 
     rows = RNG.lognormal(0, 0.5, (2000, 3))
-    theirs = peer_ale(pd.DataFrame(rows, columns=list("abc")), Model(), ["a"], grid_size=20, include_CI=False, plot=False)
+    theirs = peer_ale(
+        pd.DataFrame(rows, columns=list("abc")), Model(), ["a"], grid_size=20, include_CI=False, plot=False
+    )
     ours = ale(Model().predict, rows, theirs.index.to_numpy(), rows_per_bin=None)
     assert ours == pytest.approx(theirs["eff"].to_numpy(), abs=1e-9)
 
 
-@pytest.mark.parametrize("values", [np.full(50, 0.3), RNG.random(3), RNG.random(200) ** 12, np.r_[np.nan, RNG.random(20) / 5]])
+@pytest.mark.parametrize(
+    "values", [np.full(50, 0.3), RNG.random(3), RNG.random(200) ** 12, np.r_[np.nan, RNG.random(20) / 5]]
+)
 def test_constant_skewed_and_sparse_data_still_cover_the_domain(values):
     effect = ale(lambda r: 2 * r[:, 0], np.column_stack([values, np.ones(len(values))]), GRID)
     assert np.diff(effect) == pytest.approx(0.1)
@@ -77,11 +85,17 @@ def test_regions_are_where_the_members_differ_strongest_first():
 def test_the_thresholds():
     median = curves("median")
     assert median[0].threshold == np.median([spread for curve in median for spread in curve.spread])
-    assert [curve.threshold for curve in curves("per-feature")] == [np.median(curve.spread) for curve in median]
+    assert [curve.threshold for curve in curves("per-feature")] == [
+        np.median(curve.spread) for curve in median
+    ]
     assert [region.box for region in regions_of(curves({"x": 0.9, "n": 0.05}), SPACE)] == [{"n": (3, 3)}]
-    shares = [Union(SPACE, [r.box for r in regions_of(curves("budget", share=s), SPACE)]).share for s in (0.1, 0.25)]
+    shares = [
+        Union(SPACE, [r.box for r in regions_of(curves("budget", share=s), SPACE)]).share for s in (0.1, 0.25)
+    ]
     assert 0.1 <= shares[0] < 0.25 <= shares[1] < 0.5
 
 
 def test_an_ignored_feature_gives_no_region():
-    assert [list(region.box) for region in regions_of(curves(0.07, Knowledge(ignore=("x",))), SPACE)] == [["n"]]
+    assert [list(region.box) for region in regions_of(curves(0.07, Knowledge(ignore=("x",))), SPACE)] == [
+        ["n"]
+    ]

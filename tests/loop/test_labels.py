@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from loop.examples import Examples
 from loop.labels import UNKNOWN, LabelRule
-from loop.models.margins import measured_margins
+from loop.models.margins import Quantities, measured_margins
 from scenarios.space import Space
 
 RULES = st.builds(
@@ -18,7 +18,9 @@ RULES = st.builds(
     floor_share=st.sampled_from([0, 0.5, 1]),
     tie_margin=st.sampled_from([0, 0.2]),
 )
-RUNS = st.lists(st.sampled_from([0.2, 0.5, 1, 1.1, 2, 4, 9]), min_size=8, max_size=8).map(lambda v: np.reshape(v, (2, 1, 4)))
+RUNS = st.lists(st.sampled_from([0.2, 0.5, 1, 1.1, 2, 4, 9]), min_size=8, max_size=8).map(
+    lambda v: np.reshape(v, (2, 1, 4))
+)
 ONE_FLOW = np.ones(1)
 
 
@@ -39,7 +41,9 @@ ONE_FLOW = np.ones(1)
 )
 def test_the_rule(throughput, delay, flows, changes, winner):
     rule = LabelRule(rivals=("cubic",), **changes)
-    assert rule.winners(np.array([throughput], float), np.array([delay], float), np.array([flows])) == [winner]
+    assert rule.winners(np.array([throughput], float), np.array([delay], float), np.array([flows])) == [
+        winner
+    ]
 
 
 @given(RULES, RUNS)
@@ -55,4 +59,5 @@ def test_the_margins_signs_give_the_label(rule, runs):
     label = rule.labels(*runs, ONE_FLOW)
     examples = Examples(np.zeros((1, 1)), label, *runs, ONE_FLOW)
     margins = measured_margins(examples, rule, Space({"x": {"low": 0, "high": 1}}))
-    assert (margins >= 0).all() == label[0]
+    found = Quantities.split(margins)
+    assert (found.over_floor[0, 0] >= 0 and found.least_lead[0, 0] >= 0) == label[0]

@@ -10,7 +10,15 @@ import loop
 from emulators.sim.emulator import Sim
 from loop.evaluation.comparison import Attempt, summarise
 
-SMALL = {"start": 40, "added": 20, "rounds": 2, "pool": 100, "test": 100, "test_sets": 4, "search": {"trials": 0}}
+SMALL = {
+    "start": 40,
+    "added": 20,
+    "rounds": 2,
+    "pool": 100,
+    "test": 100,
+    "test_sets": 4,
+    "search": {"trials": 0},
+}
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +28,9 @@ def table():
     frame = pd.DataFrame({"Port No": rng.integers(0, 1000, 1500), "load": rng.random(1500), "site": "lab"})
     frame["proto"] = rng.choice(["tcp", "TCP", "udp", ""], 1500)
     frame["gappy"] = np.where(rng.random(1500) < 0.3, np.nan, rng.lognormal(0, 2, 1500))
-    kinds = np.where(frame["Port No"].between(400, 500), rng.integers(0, 3, 1500), (frame.load * 3).astype(int))
+    kinds = np.where(
+        frame["Port No"].between(400, 500), rng.integers(0, 3, 1500), (frame.load * 3).astype(int)
+    )
     return frame.assign(Action=np.array(["allow", "deny", "drop"])[kinds])
 
 
@@ -50,19 +60,25 @@ def test_a_fitted_ensemble_is_the_committee_and_points_come_from_the_pool(table)
 
 def test_a_comparison_shares_its_start_resumes_and_emulates_nothing_twice(tmp_path, monkeypatch):
     calls, run = [], Sim.run
-    monkeypatch.setattr(Sim, "run", lambda self, scenario, *rest: calls.append((*scenario.values(), *rest)) or run(self, scenario, *rest))
+    monkeypatch.setattr(
+        Sim,
+        "run",
+        lambda self, scenario, *rest: calls.append((*scenario.values(), *rest)) or run(self, scenario, *rest),
+    )
     monkeypatch.setattr(Sim, "check", lambda self: None)
     first = loop.compare(tmp_path, strategies="uniform,qbc,ale-pool,smote,focused", repeats=1, **SMALL)
     arms = {arm.name: arm for arm in first.arms}
     assert arms["uniform"].curve[0] == arms["qbc"].curve[0] == arms["start"].curve[0]
     assert arms["uniform"].curve_runs[-1] == 60 * 5 > arms["focused"].curve_runs[-1]
     made = len(calls)
-    assert loop.compare(tmp_path, strategies="uniform,qbc,ale-pool,smote,focused", repeats=1, **SMALL) == first
+    assert (
+        loop.compare(tmp_path, strategies="uniform,qbc,ale-pool,smote,focused", repeats=1, **SMALL) == first
+    )
     assert len(calls) == made
     loop.compare(tmp_path, strategies="uniform", repeats=2, **SMALL)
     assert len(calls) == len(set(calls)) == made + 60 * 5
-    with pytest.raises(loop.InputError, match="another added"):
-        loop.compare(tmp_path, **SMALL | {"added": 30})
+    with pytest.raises(loop.InputError, match="another seed"):
+        loop.compare(tmp_path, **SMALL | {"seed": 30})
 
 
 def test_a_comparison_on_a_table_splits_it_40_20_40(table, tmp_path):
@@ -74,9 +90,14 @@ def test_the_statistics():
     gains = [0.02, 0.01, 0.03, -0.005, 0.025, 0.015]
 
     def attempts(gains):
-        return [Attempt(scenarios=[1, 2], runs=[100, 400], accuracies=[0.8, 0.9 + gain], by_test_set=[0.9 + gain]) for gain in gains]
+        return [
+            Attempt(scenarios=[1, 2], runs=[100, 400], accuracies=[0.8, 0.9 + gain], by_test_set=[0.9 + gain])
+            for gain in gains
+        ]
 
     base, better = summarise({"uniform": attempts([0] * 6), "better": attempts(gains)}, 0.85).arms
-    assert better.p_across_repeats["uniform"] == pytest.approx(stats.wilcoxon(gains, alternative="greater").pvalue)
+    assert better.p_across_repeats["uniform"] == pytest.approx(
+        stats.wilcoxon(gains, alternative="greater").pvalue
+    )
     assert base.runs_to_reach.value == pytest.approx(200)
     assert better.runs_to_reach.low < better.runs_to_reach.value < better.runs_to_reach.high < 200

@@ -31,7 +31,9 @@ def test_every_strategy_spends_its_budget_on_distinct_scenarios_and_learns(tmp_p
     study = Snapshot.of(tmp_path)
     for row, codes in zip(study.ledger.rows, study.ledger.codes, strict=True):
         if row.role == "training" and row.round and strategy not in ("confidence", "qbc"):
-            assert Union(study.settings.space, [study.rounds[row.round - 1].regions[row.region].box]).membership(codes[None])
+            assert Union(
+                study.settings.space, [study.rounds[row.round - 1].regions[row.region].box]
+            ).membership(codes[None])
 
 
 def test_it_stops_on_the_lower_end_of_the_interval(tmp_path):
@@ -64,7 +66,14 @@ def test_a_target_above_the_noise_ceiling_is_called_out_of_reach(tmp_path):
 
 def test_a_model_that_gains_nothing_has_plateaued(tmp_path):
     stumps = [DecisionTreeClassifier(max_depth=1)] * 2
-    status = run(tmp_path, strategy="uniform", automl=stumps, target=0.95, max_scenarios=20_000, rounds={"validation": 4000})
+    status = run(
+        tmp_path,
+        strategy="uniform",
+        automl=stumps,
+        target=0.95,
+        max_scenarios=20_000,
+        rounds={"validation": 4000},
+    )
     assert status["stop_reason"] == "plateau"
 
 
@@ -86,11 +95,19 @@ def test_one_label_everywhere_is_explained(tmp_path, changes, advice):
 def test_a_finite_space_is_exhausted(tmp_path):
     grid = {"choices": [0.1, 0.3, 0.6, 0.95]}
     status = run(tmp_path, settings=TOY | {"space": {"x": grid, "y": grid}}, target="none")
-    assert (status["stop_reason"], status["training_scenarios"] + status["validation_scenarios"]) == ("exhausted", 16)
+    assert (status["stop_reason"], status["training_scenarios"] + status["validation_scenarios"]) == (
+        "exhausted",
+        16,
+    )
 
 
 def test_failures_count_give_no_label_and_stop_the_loop_when_they_keep_coming(tmp_path):
-    status = run(tmp_path / "some", Toy(fails=lambda s, scheme: scheme == "b" and s["z"] < 0.1), target="none", max_scenarios=60)
+    status = run(
+        tmp_path / "some",
+        Toy(fails=lambda s, scheme: scheme == "b" and s["z"] < 0.1),
+        target="none",
+        max_scenarios=60,
+    )
     assert status["failed_runs"] > 0
     assert loop.export(tmp_path / "some").query("label == 1").z.min() >= 0.1
     status = run(tmp_path / "all", Toy(fails=lambda s, scheme: scheme == "b"))
@@ -162,7 +179,13 @@ def test_ask_and_tell(tmp_path, told):
         if told == "labels":
             study.tell(asked.round(3).assign(label=toy_truth(asked.x, asked.y)))
         else:
-            study.tell([row | {"scheme": s} | vars(Toy().run(row, s, 0)) for row in asked.to_dict("records") for s in "abc"])
+            study.tell(
+                [
+                    row | {"scheme": s} | vars(Toy().run(row, s, 0))
+                    for row in asked.to_dict("records")
+                    for s in "abc"
+                ]
+            )
     assert (study.status()["stop_reason"], study.status()["training_scenarios"]) == ("budget", 90)
     assert fresh_accuracy(tmp_path) > 0.9
 
@@ -189,13 +212,17 @@ def test_the_operators_knowledge_steers_and_a_wrong_prior_still_converges(tmp_pa
 
 def test_review_decisions_are_obeyed_and_stored(tmp_path):
     def review(space, regions):
-        return {index: "drop" for index in range(1, len(regions))} | {0: {"z": regions[0].box.get("z", (0.2, 0.3))}}
+        return dict.fromkeys(range(1, len(regions)), "drop") | {
+            0: {"z": regions[0].box.get("z", (0.2, 0.3))}
+        }
 
     loop.run(tmp_path, TOY, emulator=Toy(), review=review, report=False, target="none", max_scenarios=60)
     study = Snapshot.of(tmp_path)
     kept, *dropped = study.rounds[0].regions
     assert (kept.decision, {region.decision for region in dropped}) == ("narrowed", {"dropped"})
-    added = study.ledger.codes[[row.id for row in study.ledger.rows if row.round == 1 and row.role == "training"]]
+    added = study.ledger.codes[
+        [row.id for row in study.ledger.rows if row.round == 1 and row.role == "training"]
+    ]
     assert len(added) == 20
     assert Union(study.settings.space, [kept.box]).membership(added).all()
 

@@ -25,7 +25,15 @@ def interval(low, high, step):
     return ends.map(lambda pair: tuple(low + step * end for end in sorted(pair)))
 
 
-BOX = st.fixed_dictionaries({}, optional={"a": interval(0, 10, 0.5), "b": interval(1, 100, 3), "n": interval(1, 6, 1), "kind": interval(0, 2, 1)})
+BOX = st.fixed_dictionaries(
+    {},
+    optional={
+        "a": interval(0, 10, 0.5),
+        "b": interval(1, 100, 3),
+        "n": interval(1, 6, 1),
+        "kind": interval(0, 2, 1),
+    },
+)
 BOXES = st.lists(BOX, min_size=1, max_size=4)
 
 
@@ -100,4 +108,7 @@ def test_a_wrong_feature_is_named_with_its_rule(feature, rule):
 
 def test_a_region_reads_in_the_units_of_the_trade():
     space = Space({"rate_mbps": {"low": 1, "high": 100}, "loss_rate": {"low": 0, "high": 0.1}})
-    assert describe(space, {"rate_mbps": (4.237, 17), "loss_rate": (0, 0.002)}) == "rate 4.24 to 17 Mbit/s, loss up to 0.2%"
+    assert (
+        describe(space, {"rate_mbps": (4.237, 17), "loss_rate": (0, 0.002)})
+        == "rate 4.24 to 17 Mbit/s, loss up to 0.2%"
+    )

@@ -22,7 +22,9 @@ def test_a_constant_trace_has_its_rate_and_is_even(rate_mbps):
 @given(st.lists(st.integers(0, 500), min_size=2).filter(lambda times: len(set(times)) > 1))
 def test_a_trace_keeps_every_opportunity_at_its_time(times):
     trace = Trace.parse("\n".join(map(str, sorted(times))))
-    assert sorted(int(line) % max(times) for line in trace.text().split()) == sorted(t % max(times) for t in times)
+    assert sorted(int(line) % max(times) for line in trace.text().split()) == sorted(
+        t % max(times) for t in times
+    )
 
 
 @given(st.text("0123456789 \n\r.-e,", max_size=40) | st.text(max_size=20))
@@ -47,7 +49,15 @@ def test_a_queue_in_bandwidth_delay_products():
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"rate_mbps": 1e6}, {"duration_s": 1e6}, {"flows": 1000}, {"queue_packets": 10**8}, {"loss_rate": 1}, {"delay_ms": 2.5}]
+    "wrong",
+    [
+        {"rate_mbps": 1e6},
+        {"duration_s": 1e6},
+        {"flows": 1000},
+        {"queue_packets": 10**8},
+        {"loss_rate": 1},
+        {"delay_ms": 2.5},
+    ],
 )
 def test_limits_are_refused_by_name(wrong):
     with pytest.raises(InputError, match=f"^{next(iter(wrong))}: "):

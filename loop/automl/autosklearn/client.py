@@ -46,7 +46,12 @@ class AutoSklearn:
 
         try:
             worker = _Worker(self._python)
-            found = worker.ask({"seconds": self._seconds, "seed": seed}, 2 * self._seconds + GRACE_S, inputs=inputs, labels=labels)
+            found = worker.ask(
+                {"seconds": self._seconds, "seed": seed},
+                2 * self._seconds + GRACE_S,
+                inputs=inputs,
+                labels=labels,
+            )
         except WorkerError as error:
             return stand_in(str(error))
         names = [f"{name} {index + 1}" for index, name in enumerate(found["names"])]
@@ -63,7 +68,9 @@ class AutoSklearn:
         weights = np.array(found["weights"]) / sum(found["weights"])
         if len(names) >= MIN_MEMBERS:
             return Committee(names, weights, by_member)
-        self._progress.say(f"auto-sklearn kept only {len(names)} model(s); built-in ones join, without a vote, to disagree.")
+        self._progress.say(
+            f"auto-sklearn kept only {len(names)} model(s); built-in ones join, without a vote, to disagree."
+        )
         extra = Builtin().fit(inputs, labels, seed, hints)
         return Committee(
             [*names, *(f"built-in {name}" for name in extra.names)],
@@ -78,7 +85,9 @@ class _Worker:
     def __init__(self, python: Path) -> None:
         stack = contextlib.ExitStack()
         self._close = weakref.finalize(self, stack.close)
-        self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="aleloop-", ignore_cleanup_errors=True)))
+        self._folder = Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="aleloop-", ignore_cleanup_errors=True))
+        )
         self._process = stack.enter_context(
             owned_process(
                 [str(python), "-I", str(WORKER)],
@@ -108,6 +117,8 @@ class _Worker:
             elif answer := self._process.stdout.readline():
                 return json.loads(answer)
             else:
-                self._failure = WorkerError(f"died ({last_line((self._folder / 'log').read_text()) or 'killed'})")
+                self._failure = WorkerError(
+                    f"died ({last_line((self._folder / 'log').read_text()) or 'killed'})"
+                )
             self._close()
         raise self._failure

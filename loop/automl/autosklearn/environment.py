@@ -15,7 +15,9 @@ REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 
 
 def folder() -> Path:
-    return Path(os.environ.get("ALELOOP_AUTO_SKLEARN") or platformdirs.user_data_path("aleloop") / "auto-sklearn")
+    return Path(
+        os.environ.get("ALELOOP_AUTO_SKLEARN") or platformdirs.user_data_path("aleloop") / "auto-sklearn"
+    )
 
 
 def interpreter() -> Path:
@@ -38,7 +40,9 @@ def install(python: str | None = None) -> None:
 
 def _is_python39(python: str) -> bool:
     probe = [python, "-c", "import sys, ensurepip; sys.exit(sys.version_info[:2] != (3, 9))"]
-    return bool(shutil.which(python)) and subprocess.run(probe, capture_output=True, check=False).returncode == 0
+    return (
+        bool(shutil.which(python)) and subprocess.run(probe, capture_output=True, check=False).returncode == 0
+    )
 
 
 def _find_python39() -> str | None:
@@ -51,15 +55,36 @@ def _fetch_python39() -> str:
     """From conda-forge if a conda client is here, or else through uv."""
     home = folder().with_name(f"{folder().name}-python")
     if conda := next(filter(shutil.which, ("micromamba", "mamba", "conda")), None):
-        _run(conda, "create", "--yes", "--prefix", str(home), "--override-channels", "--channel=conda-forge", "python=3.9")
+        _run(
+            conda,
+            "create",
+            "--yes",
+            "--prefix",
+            str(home),
+            "--override-channels",
+            "--channel=conda-forge",
+            "python=3.9",
+        )
         return str(home / "bin/python")
     if not shutil.which("uv"):
-        _run(sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", str(home / "uv"), "uv")
-    _run(shutil.which("uv") or str(home / "uv/bin/uv"), "python", "install", "--no-bin", "--install-dir", str(home), "3.9")
+        _run(
+            sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", str(home / "uv"), "uv"
+        )
+    _run(
+        shutil.which("uv") or str(home / "uv/bin/uv"),
+        "python",
+        "install",
+        "--no-bin",
+        "--install-dir",
+        str(home),
+        "3.9",
+    )
     return str(next(home.glob("cpython-3.9*/bin/python3.9")))
 
 
 def _run(*command: str) -> None:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
-        raise InputError(f"setting up auto-sklearn failed: {last_line(done.stderr)}; --python names a Python 3.9 to use")
+        raise InputError(
+            f"setting up auto-sklearn failed: {last_line(done.stderr)}; --python names a Python 3.9 to use"
+        )

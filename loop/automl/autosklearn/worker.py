@@ -30,7 +30,11 @@ def fit(seconds: int, seed: int) -> "list[tuple[float, Any]]":
     automl.fit(inputs, labels)
     # The search fits on two thirds of the rows.
     automl.refit(inputs, labels)
-    return [(weight, model) for weight, model in automl.get_models_with_weights() if "Dummy" not in type(model).__name__]
+    return [
+        (weight, model)
+        for weight, model in automl.get_models_with_weights()
+        if "Dummy" not in type(model).__name__
+    ]
 
 
 def leave_with_owner(owner: int) -> None:

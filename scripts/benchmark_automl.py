@@ -1,0 +1,103 @@
+"""The built-in AutoML beside auto-sklearn (5 minutes) and FLAML (the built-in one's time), on one core each.
+
+All get the same inputs. Needs `aleloop setup auto-sklearn` and `pip install "flaml[automl]"`.
+With no table, the data are 1,161 scenarios of the default study on sim, tested on 3,000 others.
+"""
+
+import argparse
+import os
+import time
+
+import numpy as np
+
+os.sched_setaffinity(0, [int(os.environ.get("CORE", "0"))])
+
+from flaml import AutoML
+from threadpoolctl import threadpool_limits
+
+import loop
+from loop.advice.dataset import Dataset
+from loop.automl.autosklearn.client import AutoSklearn
+from loop.automl.builtin import Builtin
+from loop.automl.committee import Hints
+from loop.evaluation.accuracy import balanced_accuracy
+from loop.evaluation.arena import Tabled
+from loop.progress import QUIET
+from scenarios.sampling import sample
+
+SEEDS = 3
+
+
+def simulated():
+    settings = loop.Settings()
+    codes = sample(settings.domain, 4161, np.random.default_rng(0))
+    runs = loop.emulate(settings.space.scenarios(codes))
+    metrics = (runs[name].to_numpy().reshape(len(codes), -1) for name in ("throughput_mbps", "delay_p95_ms"))
+    inputs, labels = (
+        settings.space.encode(codes),
+        settings.label.labels(*metrics, settings.space.column("flows", codes, 1)),
+    )
+    return inputs[:1161], labels[:1161], inputs[1161:], labels[1161:]
+
+
+def tabled(path, label):
+    dataset = Dataset.read(path, label)
+    arena = Tabled(dataset, 0)
+    split = arena.split(0)
+    test = split.test + arena.label(split.pool)[0]
+    return dataset.encode(split.start.codes), split.start.labels, dataset.encode(test.codes), test.labels
+
+
+def flaml(inputs, labels, seconds, seed):
+    def error(held_inputs, held_labels, estimator, *_, **__):
+        return 1 - balanced_accuracy(held_labels, estimator.predict(held_inputs).astype(int)), {}
+
+    automl, weights = AutoML(), len(labels) / np.bincount(labels)[labels] / (labels.max() + 1)
+    automl.fit(
+        inputs,
+        labels,
+        task="classification",
+        metric=error,
+        sample_weight=weights,
+        time_budget=seconds,
+        n_jobs=1,
+        seed=seed,
+        verbose=0,
+    )
+    return automl
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", nargs="?")
+    parser.add_argument("--label")
+    arguments = parser.parse_args()
+    inputs, labels, test_inputs, test_labels = (
+        tabled(arguments.table, arguments.label) if arguments.table else simulated()
+    )
+
+    def measure(name, fit, seeds):
+        results = []
+        for seed in range(seeds):
+            began = time.perf_counter()
+            model = fit(seed)
+            results.append(
+                (
+                    time.perf_counter() - began,
+                    balanced_accuracy(test_labels, model.predict(test_inputs).astype(int)),
+                )
+            )
+        seconds, accuracies = np.transpose(results)
+        print(
+            f"{name}: {accuracies.mean():.4f} ({accuracies.min():.4f} to {accuracies.max():.4f}) in {seconds.mean():.1f} s",
+            flush=True,
+        )
+        return seconds.mean()
+
+    with threadpool_limits(1):
+        own_s = measure("built-in", lambda seed: Builtin().fit(inputs, labels, seed, Hints()), SEEDS)
+        measure("FLAML", lambda seed: flaml(inputs, labels, own_s, seed), SEEDS)
+        peer_s = measure(
+            "auto-sklearn", lambda seed: AutoSklearn(300, QUIET).fit(inputs, labels, seed, Hints()), 1
+        )
+    print(f"the built-in AutoML took 1/{peer_s / own_s:.0f} of auto-sklearn's time")

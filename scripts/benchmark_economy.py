@@ -1,0 +1,162 @@
+"""Training runs against accuracy on sim: `focused` beside `ale`, `uniform` and scikit-activeml.
+
+Needs `pip install scikit-activeml`. Results are kept in OUT, so a stopped benchmark resumes.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+import loop
+from loop.evaluation.comparison import mean_with_interval, runs_to_reach
+from loop.strategies.base import Proposal, Situation, Strategy
+from loop.strategies.catalog import STRATEGIES
+from loop.strategies.paper import uniform
+
+
+def log_range(low, high):
+    return {"low": low, "high": high, "scale": "log"}
+
+
+STUDIES = {
+    "default": {},
+    "ledbat": {
+        "space": {
+            "rate_mbps": log_range(2, 60),
+            "delay_ms": log_range(5, 100),
+            "loss_rate": log_range(1e-5, 0.02),
+            "queue_bdp": log_range(0.3, 10),
+            "flows": {"low": 1, "high": 6},
+            "duration_s": 10,
+        },
+        "label": {"candidate": "ledbat", "rivals": ["cubic", "bbr", "vegas", "copa"]},
+    },
+    "ratio": {
+        "space": {
+            "rate_mbps": log_range(1, 50),
+            "delay_ms": log_range(5, 150),
+            "loss_rate": log_range(1e-5, 0.03),
+            "queue_packets": log_range(10, 500),
+            "queue": {"choices": ["droptail", "codel"]},
+            "flows": {"low": 1, "high": 3},
+            "duration_s": 10,
+        },
+        "label": {"candidate": "bbr", "rivals": ["scream", "cubic", "ledbat", "copa"], "objective": "ratio"},
+    },
+}
+START = 60
+
+
+class Fitted(ClassifierMixin, BaseEstimator):
+    """Shows a fitted model to scikit-activeml. Its inputs are row numbers into the predictions."""
+
+    def __init__(self, probabilities=None):
+        self.probabilities = probabilities
+        self.classes_ = np.arange(2)
+
+    def fit(self, rows, labels):
+        return self
+
+    def predict_proba(self, rows):
+        return self.probabilities[rows[:, 0].astype(int)]
+
+    def predict(self, rows):
+        return self.predict_proba(rows).argmax(axis=1)
+
+    def __sklearn_is_fitted__(self):
+        return True
+
+
+def peer(method):
+    """The peer picks from a fresh pool in every round, with the built-in AutoML's ensemble as its strong model."""
+    from skactiveml.classifier import SklearnClassifier
+    from skactiveml.pool import QueryByCommittee, UncertaintySampling
+
+    def propose(situation, committee, curves, count):
+        pool = replace(situation, pool=None).candidates
+        rows, unlabelled = np.arange(len(pool), dtype=float)[:, None], np.full(len(pool), np.nan)
+        seed = int(situation.rng.integers(2**31))
+
+        def wrapped(probabilities):
+            return SklearnClassifier(Fitted(probabilities), classes=[0, 1])
+
+        if method == "uncertainty":
+            model = wrapped(committee.probabilities(pool))
+            picked = UncertaintySampling(random_state=seed).query(
+                rows, unlabelled, model, fit_clf=False, batch_size=count
+            )
+        else:
+            members = [wrapped(own) for own in committee.by_member(pool)]
+            picked = QueryByCommittee(random_state=seed).query(
+                rows, unlabelled, members, fit_ensemble=False, batch_size=count
+            )
+        return Proposal.of_points(pool[picked])
+
+    return Strategy(propose, reads_curves=False)
+
+
+def contests(ablate):
+    """(arms, scenarios in the end, rounds)."""
+    focused = STRATEGIES["focused"]
+    yield {"uniform": STRATEGIES["uniform"], "ale": STRATEGIES["ale"]}, 1441, 2
+    yield {"uncertainty": peer("uncertainty"), "qbc": peer("qbc")}, 560, 6
+    without = {
+        "no margins": replace(focused, fit=Situation.fit_automl),
+        "no regions": replace(focused, propose=uniform),
+    }
+    yield {"focused": focused} | (without if ablate else {}), 560, 6
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, metavar="OUT")
+    parser.add_argument("--study", choices=STUDIES, default="default")
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--ablate", action="store_true", help="also run focused without each of its parts")
+    arguments = parser.parse_args()
+
+    out, points = arguments.out / arguments.study, []
+    for arms, total, rounds in contests(arguments.ablate):
+        sizes = {
+            "start": START,
+            "added": total - START,
+            "rounds": rounds,
+            "test": 2000,
+            "repeats": arguments.seeds,
+        }
+        loop.compare(out, STUDIES[arguments.study], strategies=arms, jobs=arguments.jobs, seed=1, **sizes)
+        points.append(pd.read_csv(out / "curves.csv").query("strategy != 'start'"))
+    curves = {
+        name: [
+            own[column].to_numpy().reshape(arguments.seeds, -1)
+            for column in ("runs", "balanced_accuracy", "scenarios")
+        ]
+        for name, own in pd.concat(points).groupby("strategy", sort=False)
+    }
+    runs, accuracies, scenarios = curves["focused"]
+    curves["no skipping"] = [5.0 * scenarios, accuracies, scenarios]
+    finals = {name: mean_with_interval(own[1][:, -1]) for name, own in curves.items()}
+    for name, final in finals.items():
+        print(
+            f"{name}: {final.value:.3f} ± {final.high - final.value:.3f} after {curves[name][0][:, -1].mean():.0f} runs"
+        )
+    for rivals in (("uniform", "ale"), ("uncertainty", "qbc")):
+        best = max(rivals, key=lambda name: finals[name].value)
+        for name in (
+            name for name in curves if name == "focused" or (arguments.ablate and name.startswith("no "))
+        ):
+            reach, theirs = (
+                runs_to_reach(*curves[name][:2], finals[best].value),
+                curves[best][0][:, -1].mean(),
+            )
+            found = (
+                f"{reach.value:.0f} runs ({reach.low:.0f} to {reach.high:.0f}), 1/{theirs / reach.value:.1f}"
+                if reach
+                else "never"
+            )
+            print(f"{name} reaches {best}'s {finals[best].value:.3f}: {found}")
