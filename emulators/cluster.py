@@ -29,9 +29,7 @@ def check_workers(address: str, emulator: Emulator) -> None:
             if isinstance(answer, Exception):
                 raise InputError(f"worker {worker}: {answer}")
             if answer != _code_digest():
-                raise InputError(
-                    f"worker {worker}: has other emulator code; install the same aleloop everywhere"
-                )
+                raise InputError(f"worker {worker}: has other emulator code; install the same aleloop everywhere")
 
 
 def _check_worker(emulator: Emulator) -> str:
@@ -51,6 +49,6 @@ def _connect(address: str) -> Any:
     except ImportError:
         raise InputError('--scheduler needs Dask: in the clone, run `pip install ".[cluster]"`') from None
     try:
-        return Client(address, timeout=CONNECT_TIMEOUT_S)  # type: ignore[no-untyped-call]
+        return Client(address, timeout=CONNECT_TIMEOUT_S)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"--scheduler {address}: cannot connect: {error}") from None

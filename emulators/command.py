@@ -29,9 +29,7 @@ class Command:
 
     def __init__(self, parameters: SchemeParameters, options: EmulatorOptions) -> None:
         if not options.command:
-            raise InputError(
-                "the emulator 'command' needs --command, or command under [host] in the study file"
-            )
+            raise InputError("the emulator 'command' needs --command, or command under [host] in the study file")
         self._parameters = parameters
         self._options = options
         self.version = hashlib.sha256(json.dumps(options.command).encode()).hexdigest()[:12]

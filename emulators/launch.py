@@ -14,7 +14,7 @@ from typing import NamedTuple
 import joblib
 
 from emulators import admission, cluster
-from emulators.base import OK, Emulator, Outcome
+from emulators.base import OK, Cost, Emulator, Outcome
 from emulators.processes import cancellation
 from scenarios.network import Scenario
 
@@ -44,9 +44,7 @@ class Launcher:
     jobs: int | None = None  # at most this many runs at once; by default, what the host can bear
     scheduler: str | None = None  # the address of a Dask cluster to run on instead
 
-    def run(
-        self, requests: Sequence[Request], seconds_left: float = math.inf
-    ) -> Generator[list[Finished], None, None]:
+    def run(self, requests: Sequence[Request], seconds_left: float = math.inf) -> Generator[list[Finished], None, None]:
         """Yield runs as they finish. A run that would not end in the time left is not made."""
         deadline = time.time() + seconds_left
         cancelled = threading.Event()
@@ -58,8 +56,7 @@ class Launcher:
             signal = None if self.scheduler else cancelled
             parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
             batches = parallel(
-                joblib.delayed(_run_batch)(self.emulator, batch, deadline, signal)
-                for batch in self._batches(requests)
+                joblib.delayed(_run_batch)(self.emulator, batch, deadline, signal) for batch in self._batches(requests)
             )
             try:
                 for batch in batches:  # noqa: UP028 - `yield from` would close it before the runs are cancelled
@@ -95,51 +92,48 @@ class Launcher:
         per_core = REAL_TIME_RUNS_PER_CORE if self.emulator.is_real_time else 1
         return self.jobs or per_core * int(admission.THIS_HOST.cores)
 
-    def _batches(self, requests: Sequence[Request]) -> Iterator[list[tuple[int, Request, float, float]]]:
+    def _batches(self, requests: Sequence[Request]) -> Iterator[list["_Job"]]:
         batch, batch_s = [], 0.0
         for index, request in enumerate(requests):
-            cores, seconds = self.emulator.cost(request.scenario, request.scheme)
-            batch.append((index, request, cores, seconds))
-            batch_s += seconds
+            batch.append(_Job(index, request, self.emulator.cost(request.scenario, request.scheme)))
+            batch_s += batch[-1].cost.seconds
             if self.emulator.is_real_time or batch_s >= BATCH_SECONDS or index == len(requests) - 1:
                 yield batch
                 batch, batch_s = [], 0.0
 
 
+class _Job(NamedTuple):
+    number: int
+    request: Request
+    cost: Cost
+
+
 def _run_batch(
-    emulator: Emulator,
-    batch: list[tuple[int, Request, float, float]],
-    deadline: float,
-    signal: threading.Event | None,
+    emulator: Emulator, batch: list[_Job], deadline: float, signal: threading.Event | None
 ) -> list[Finished]:
     cancelled = signal or threading.Event()
-    cancellation.set(cancelled)
-    finished = []
-    for index, request, cores, seconds in batch:
+    token = cancellation.set(cancelled)
+    try:
+        outcomes = [_attempt(emulator, job, deadline, cancelled) for job in batch]
+    finally:
+        cancellation.reset(token)
+    return [(job.number, outcome) for job, outcome in zip(batch, outcomes, strict=True) if outcome]
 
-        def may_start(seconds: float = seconds) -> bool:
-            return not cancelled.is_set() and time.time() + seconds <= deadline
 
-        outcome = None
-        if not emulator.is_real_time:
-            outcome = emulator.run(*request) if may_start() else None
-        else:
-            for attempt in range(ATTEMPTS):
-                # A run may have failed for want of CPU, so the next attempt is given more room.
-                with admission.THIS_HOST.admit(cores * 3**attempt):
-                    if not may_start():
-                        break
-                    outcome = emulator.run(*request)
-                if outcome.status == OK:
-                    break
-        if outcome is None or (outcome.status != OK and cancelled.is_set()):
-            continue
-        if outcome.status != OK:
-            outcome = replace(
-                outcome, detail=f"{outcome.detail}; to repeat: {repeat_command(emulator, request)}"
-            )
-        finished.append((index, outcome))
-    return finished
+def _attempt(emulator: Emulator, job: _Job, deadline: float, cancelled: threading.Event) -> Outcome | None:
+    """None if the run was called off. Only a real run is retried: any other would fail in the same way."""
+    outcome = None
+    for attempt in range(ATTEMPTS if emulator.is_real_time else 1):
+        # A run may have failed for want of CPU, so the next attempt is given more room.
+        with admission.THIS_HOST.admit(job.cost.cores * 3**attempt * emulator.is_real_time):
+            if cancelled.is_set() or time.time() + job.cost.seconds > deadline:
+                break
+            outcome = emulator.run(*job.request)
+        if outcome.status == OK:
+            return outcome
+    if outcome is None or cancelled.is_set():
+        return None
+    return replace(outcome, detail=f"{outcome.detail}; to repeat: {repeat_command(emulator, job.request)}")
 
 
 def repeat_command(emulator: Emulator, request: Request) -> str:

@@ -18,9 +18,7 @@ cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", de
 
 
 @contextlib.contextmanager
-def owned_process(
-    command: Sequence[str], deadline_s: float, **options: Any
-) -> Iterator[subprocess.Popen[str]]:
+def owned_process(command: Sequence[str], deadline_s: float, **options: Any) -> Iterator[subprocess.Popen[str]]:
     """A process that is killed, with its whole group, at the deadline or at the end of the block."""
     process = subprocess.Popen(command, text=True, errors="replace", process_group=0, **options)
     cancelled = cancellation.get() or threading.Event()

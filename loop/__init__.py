@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from loop.emulation import emulate
     from loop.evaluation.compare import compare
     from loop.explanation.explain import explain
+    from loop.explanation.search_history import export_deepcave
     from loop.health import doctor, setup
     from loop.importing import import_results
     from loop.recommending import recommend
@@ -29,6 +30,7 @@ _HOMES = {
     "emulate": "loop.emulation",
     "explain": "loop.explanation.explain",
     "export": "loop.results",
+    "export_deepcave": "loop.explanation.search_history",
     "export_selector": "loop.selector.export",
     "import_results": "loop.importing",
     "init": "loop.settings",
@@ -48,6 +50,7 @@ __all__ = [
     "emulate",
     "explain",
     "export",
+    "export_deepcave",
     "export_selector",
     "import_results",
     "init",

@@ -20,7 +20,7 @@ from loop.labels import UNKNOWN
 from loop.ledger import REPEAT, TRAINING, VALIDATION, Ledger
 from loop.models.answer import Answer
 from loop.models.distil import distil
-from loop.models.margins import Margins
+from loop.models.margins import MIN_ROWS, Margins
 from loop.narration import round_line
 from loop.progress import Progress
 from loop.rounds import Round, Score, stored_rounds
@@ -34,7 +34,8 @@ from loop.strategies.focused import run_orders
 from loop.strategies.opening import opening
 from loop.strategies.review import Reviewer, reviewed
 
-FIRST_RESERVE_S = 4.0
+FIRST_RESERVE_S = 3.0
+REPORT_RESERVE_S = 6.0
 
 
 class Assessment(NamedTuple):
@@ -45,15 +46,13 @@ class Assessment(NamedTuple):
 
 
 class Controller:
-    def __init__(
-        self, store: Store, settings: Settings, automl: AutoML, progress: Progress, started: float
-    ) -> None:
+    def __init__(self, store: Store, settings: Settings, automl: AutoML, progress: Progress, started: float) -> None:
         self.store, self.settings, self.automl, self.progress = store, settings, automl, progress
         self.ledger, self.schedule = Ledger(store, settings), Schedule(settings)
         self.strategy = STRATEGIES[settings.strategy]
         self.reviewer: Reviewer | None = None
         self.on_round: Callable[[], None] = lambda: None
-        self._clock_zero = started - store.fact("spent_s", 0.0)
+        self._clock_zero: float = started - store.fact("spent_s", 0.0)
         self._reserve_s = FIRST_RESERVE_S  # kept back from a time budget, to learn from the last runs
 
     def run(self, launcher: Launcher) -> Stopped:
@@ -126,11 +125,10 @@ class Controller:
         situation = self._situation(number)
         training, validation = situation.training, ledger.examples(ledger.in_role(VALIDATION))
         committee = answer = accuracy = None
-        if training.has_two_classes or (situation.guide and len(training) >= self.schedule.sizes.batch):
+        complete_rows = np.count_nonzero(~np.isnan(training.throughput_mbps).any(axis=1))
+        if training.has_two_classes or (situation.guide and complete_rows >= MIN_ROWS):
             committee = self.strategy.fit(situation)
-            answer = distil(
-                committee, training, ledger.examples(), settings.label, settings.domain, situation.rng
-            )
+            answer = distil(committee, training, ledger.examples(), settings.label, settings.domain, situation.rng)
             accuracy = score(
                 validation.labels,
                 answer.labels(validation.codes),
@@ -154,14 +152,10 @@ class Controller:
     def _situation(self, number: int) -> Situation:
         """It depends on the seed and the stored data alone, so a resumed study goes on as it would have."""
         ledger = self.ledger
-        history = [
-            trial for past in stored_rounds(self.store) if past.number < number for trial in past.trials
-        ]
+        history = [trial for past in stored_rounds(self.store) if past.number < number for trial in past.trials]
         rng = np.random.default_rng([self.settings.seed, number])
         training = ledger.examples(ledger.in_role(TRAINING))
-        return Situation(
-            self.settings, self.automl, training, ledger.codes, rng, number, history, self._guide
-        )
+        return Situation(self.settings, self.automl, training, ledger.codes, rng, number, history, self._guide)
 
     @cached_property
     def _guide(self) -> Margins | None:
@@ -230,16 +224,10 @@ class Controller:
         )
         is_fixed = self.settings.rounds.validation is not None
         chance = guided.chance if guided and not is_fixed else None
-        codes, weights = draw_validation(
-            self.settings.domain, batch.validation, situation.rng, ledger.codes, chance
-        )
-        ledger.add(
-            space.scenarios(codes), VALIDATION, number, weight=weights.tolist(), run_order=orders(codes)
-        )
+        codes, weights = draw_validation(self.settings.domain, batch.validation, situation.rng, ledger.codes, chance)
+        ledger.add(space.scenarios(codes), VALIDATION, number, weight=weights.tolist(), run_order=orders(codes))
         repeated = {row.repeat_of for row in ledger.rows}
-        again = [row.id for row in ledger.rows if row.role == VALIDATION and row.id not in repeated][
-            : batch.repeats
-        ]
+        again = [row.id for row in ledger.rows if row.role == VALIDATION and row.id not in repeated][: batch.repeats]
         ledger.add(
             [ledger.scenarios[i] for i in again],
             REPEAT,
@@ -270,7 +258,7 @@ class Controller:
         return reviewed(situation, proposal, decisions)
 
     def _keep(self, summary: Round, answer: Answer | None) -> None:
-        self.store.put_round(summary.number, summary.model_dump_json(), answer and answer.dump())
+        self.store.put_round(summary.number, summary.model_dump_json(), answer.dump() if answer else None)
         self._note_time()
 
     def _stop(self, stopped: Stopped) -> Stopped:
@@ -282,4 +270,5 @@ class Controller:
 
     @property
     def _deadline(self) -> float:
-        return self._clock_zero + (self.settings.stop.max_time or math.inf) - self._reserve_s
+        max_time = self.settings.stop.max_time or math.inf
+        return self._clock_zero + max_time - self._reserve_s - min(REPORT_RESERVE_S, max_time / 5)

@@ -40,9 +40,7 @@ def emulate(
     `settings` lends a study file's schemes, their parameters, and its fixed features. `plot` names a
     figure of throughput and delay over time, for a single scenario.
     """
-    return emulated_rows(
-        scenarios, out, schemes, load_settings(settings).changed(**options), plot, progress
-    ).frame()
+    return emulated_rows(scenarios, out, schemes, load_settings(settings).changed(**options), plot, progress).frame()
 
 
 def emulated_rows(
@@ -94,8 +92,7 @@ def emulated_rows(
                         )
     finally:
         given = {
-            name: [cells[row] for row, _ in pairs]
-            for name, cells in table.columns(columns, without=ADDED).items()
+            name: [cells[row] for row, _ in pairs] for name, cells in table.columns(columns, without=ADDED).items()
         }
         measured = {name: [getattr(outcome, name) for outcome in outcomes] for name in ADDED[1:]}
         rows = Rows(given | {"scheme": [scheme for _, scheme in pairs]} | measured)

@@ -31,9 +31,7 @@ class Examples:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(
-            *(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self))
-        )
+        return type(self)(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
 
     @property
     def has_two_classes(self) -> bool:

@@ -13,7 +13,7 @@ from scenarios.features import Floats
 from scenarios.region import Union
 from scenarios.sampling import sample
 
-SCENARIOS = 2000
+SCENARIOS = 1200
 MAX_SECONDS = 60
 PRIOR_SHARE = 0.25
 
@@ -35,9 +35,7 @@ def simulated_guide(settings: Settings, progress: Progress) -> Margins | None:
     seconds = np.cumsum([launcher.emulator.cost(scenario, rule.candidate).seconds for scenario in scenarios])
     count = max(int(np.searchsorted(seconds * len(rule.schemes), MAX_SECONDS)), min(50, len(codes)))
     requests = [
-        Request(scenarios[row], s, seed_of(settings.seed, row, s))
-        for row in range(count)
-        for s in rule.schemes
+        Request(scenarios[row], s, seed_of(settings.seed, row, s)) for row in range(count) for s in rule.schemes
     ]
 
     progress.begin("learning from sim first", len(requests))
@@ -52,4 +50,4 @@ def simulated_guide(settings: Settings, progress: Progress) -> Margins | None:
     model = fit_margins(
         Examples(codes[:count], labels, throughput_mbps, delay_ms, np.ones(count)), rule, settings.domain, rng
     )
-    return model and model.means
+    return model.means if model else None

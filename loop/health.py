@@ -44,17 +44,13 @@ def _try(emulator: Emulator, progress: Progress) -> Diagnosis:
         emulator.cost(TRIAL, scheme)
         outcome = emulator.run(TRIAL, scheme, 0)
         if outcome.status != OK:
-            return Diagnosis(
-                emulator.name, False, f"a run of {scheme} failed: {outcome.status}: {outcome.detail}"
-            )
+            return Diagnosis(emulator.name, False, f"a run of {scheme} failed: {outcome.status}: {outcome.detail}")
     if emulator.name in ("sim", "command"):
         return Diagnosis(emulator.name, True, "works")
     highest_mbps: float = TRIAL["rate_mbps"]
     for rate_mbps in RATE_LADDER_MBPS:
         progress.begin(f"trying {emulator.name} at {rate_mbps} Mbit/s")
-        outcome = emulator.run(
-            {"rate_mbps": rate_mbps, "delay_ms": 5, "queue_bdp": 3, "duration_s": 3}, "cubic", 0
-        )
+        outcome = emulator.run({"rate_mbps": rate_mbps, "delay_ms": 5, "queue_bdp": 3, "duration_s": 3}, "cubic", 0)
         if (outcome.throughput_mbps or 0) < TRUE_SHARE * rate_mbps:
             break
         highest_mbps = rate_mbps
@@ -73,9 +69,7 @@ def setup_changes(what: str) -> Sequence[str]:
     if what == "auto-sklearn":
         from loop.automl.autosklearn import environment
 
-        return [
-            f"make a Python 3.9 environment with auto-sklearn in {environment.folder()}, fetching that Python if none is here"
-        ]
+        return [f"install auto-sklearn in {environment.folder()}", "fetch Python 3.9 beside it, if none is here"]
     raise unknown("thing to set up", what, INSTALLABLE)
 
 

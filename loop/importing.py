@@ -40,9 +40,7 @@ def import_results(
             within(study.settings.space, item.scenario)
     new_runs = study.take(told)
     failures = [
-        f"{t.place}, {t.scheme}: {t.outcome.status} {t.outcome.detail}".strip()
-        for t in told
-        if t.outcome.status != OK
+        f"{t.place}, {t.scheme}: {t.outcome.status} {t.outcome.detail}".strip() for t in told if t.outcome.status != OK
     ]
     return Imported(new_runs, len(told) - new_runs, failures)
 
@@ -77,16 +75,10 @@ def _settings_for(told: list[Told]) -> Settings:
                 "scale": scale,
             }
         elif len(values) > 1:
-            space[name] = (
-                {"choices": values} if isinstance(values[0], str) else {"low": values[0], "high": values[-1]}
-            )
+            space[name] = {"choices": values} if isinstance(values[0], str) else {"low": values[0], "high": values[-1]}
         elif values and (values[0] != DEFAULTS[name] or name in usual.space.fixed):
             space[name] = values[0]
     schemes = [*dict.fromkeys(item.scheme for item in told if item.scheme)]
     candidate = PANTHEON_SCREAM if PANTHEON_SCREAM in schemes and OWN_SCREAM not in schemes else OWN_SCREAM
-    rivals = [
-        scheme for scheme in schemes if scheme not in (OWN_SCREAM, PANTHEON_SCREAM)
-    ] or usual.label.rivals
-    return Settings.parse(
-        {"emulator": "pantheon", "space": space, "label": {"candidate": candidate, "rivals": rivals}}
-    )
+    rivals = [scheme for scheme in schemes if scheme not in (OWN_SCREAM, PANTHEON_SCREAM)] or usual.label.rivals
+    return Settings.parse({"emulator": "pantheon", "space": space, "label": {"candidate": candidate, "rivals": rivals}})

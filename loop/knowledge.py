@@ -37,9 +37,7 @@ class Knowledge(Checked):
                 for name in set(getattr(self, key)) - space.varying.keys():
                     raise unknown("feature", name, space.varying)
         for name in (*self.increasing, *self.decreasing):
-            if isinstance(space.varying[name], Choice) or (
-                name in self.increasing and name in self.decreasing
-            ):
+            if isinstance(space.varying[name], Choice) or (name in self.increasing and name in self.decreasing):
                 raise InputError(f"{name}: only a range can be increasing or decreasing, and not both")
         if not self.allowed(Union(space)).boxes:
             raise InputError("leave_out: nothing of the space is left")

@@ -92,6 +92,4 @@ class _FailureWatch:
             self._recent.append(has_failed)
             self._streaks[run.scheme] = self._streaks.get(run.scheme, 0) + 1 if has_failed else 0
             if sum(self._recent) >= MAX_RECENT_FAILURES or self._streaks[run.scheme] >= MAX_SCHEME_FAILURES:
-                raise FailuresError(
-                    f"runs keep failing; the last was {run.scheme}, {run.status}: {run.detail}"
-                )
+                raise FailuresError(f"runs keep failing; the last was {run.scheme}, {run.status}: {run.detail}")

@@ -48,15 +48,11 @@ class Ledger:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def add(
-        self, scenarios: Sequence[Scenario], role: str, round_number: int, /, **columns: Sequence[Any]
-    ) -> range:
+    def add(self, scenarios: Sequence[Scenario], role: str, round_number: int, /, **columns: Sequence[Any]) -> range:
         """Store new scenarios, with a value each for any other `columns` of ScenarioRow. Returns their ids."""
         ids = range(len(self), len(self) + len(scenarios))
         rows = [
-            ScenarioRow(ids[i], role, round_number, key_of(scenario))._replace(
-                **{k: v[i] for k, v in columns.items()}
-            )
+            ScenarioRow(ids[i], role, round_number, key_of(scenario))._replace(**{k: v[i] for k, v in columns.items()})
             for i, scenario in enumerate(scenarios)
         ]
         self.store.put_scenarios(rows)
@@ -76,22 +72,14 @@ class Ledger:
 
     def labels(self) -> Labels:
         """Derived afresh, so a changed rule relabels everything. A scenario with a failed run has none."""
-        derived = self.rule.labels(
-            self.throughput_mbps, self.delay_ms, self.space.column("flows", self.codes, 1)
-        )
-        told = np.array(
-            [UNKNOWN if row.told_label is None else row.told_label for row in self.rows], dtype=int
-        )
+        derived = self.rule.labels(self.throughput_mbps, self.delay_ms, self.space.column("flows", self.codes, 1))
+        told = np.array([UNKNOWN if row.told_label is None else row.told_label for row in self.rows], dtype=int)
         return np.where((derived == UNKNOWN) | self.has_failed, told, derived)
 
     def winners(self) -> Labels:
         """The best scheme's index; UNKNOWN where a scheme that was not run might have been better."""
-        winners = self.rule.winners(
-            self.throughput_mbps, self.delay_ms, self.space.column("flows", self.codes, 1)
-        )
-        return np.where(
-            np.isnan(self.throughput_mbps).any(axis=1), np.where(self.labels() == 1, 0, UNKNOWN), winners
-        )
+        winners = self.rule.winners(self.throughput_mbps, self.delay_ms, self.space.column("flows", self.codes, 1))
+        return np.where(np.isnan(self.throughput_mbps).any(axis=1), np.where(self.labels() == 1, 0, UNKNOWN), winners)
 
     def examples(self, rows: Any = slice(None)) -> Examples:
         """Those of `rows` that have a label."""
@@ -111,12 +99,8 @@ class Ledger:
 
     def missing_schemes(self, scenario: int) -> list[str]:
         order = json.loads(self.rows[scenario].run_order or "[]")
-        schemes = dict.fromkeys(
-            [self.rule.candidate, *(s for s in order if s in self.rule.rivals), *self.rule.rivals]
-        )
-        return [
-            s for s in schemes if (scenario, s) not in self.runs or self.runs[scenario, s].status == SKIPPED
-        ]
+        schemes = dict.fromkeys([self.rule.candidate, *(s for s in order if s in self.rule.rivals), *self.rule.rivals])
+        return [s for s in schemes if (scenario, s) not in self.runs or self.runs[scenario, s].status == SKIPPED]
 
     def next_runs(self, max_runs: float = math.inf, max_training: float = math.inf) -> list[tuple[int, str]]:
         """The runs to make now. A scenario is begun only if the budget could pay for all of its runs."""

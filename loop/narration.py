@@ -28,7 +28,5 @@ def where_next(settings: Settings, summary: Round) -> str:
         if regions := [region for region in summary.regions if region.reason == reason]:
             places = "; ".join(describe(settings.space, region.box) for region in regions[:shown])
             more = f" and in {len(regions) - shown} more" if len(regions) > shown else ""
-            return (
-                f"The models disagree most at [{places}]{more}: {percent(summary.region_share)} of the space."
-            )
+            return f"The models disagree most at [{places}]{more}: {percent(summary.region_share)} of the space."
     return "Sampling the whole space."

@@ -52,9 +52,7 @@ def recommended_rows(folder: str | Path, scenarios: TableSource) -> Rows:
         "label": (ranking.best == 0).astype(int).tolist(),
         "probability": ranking.chances[:, 0].round(4).tolist(),
         "best_scheme": [None if best == NO_SCHEME else schemes[best] for best in ranking.best.tolist()],
-        "ranking": [
-            " ".join(schemes[i] for i in row) if answer.performance else None for row in order.tolist()
-        ],
+        "ranking": [" ".join(schemes[i] for i in row) if answer.performance else None for row in order.tolist()],
         "outside": _outside(settings, columns, codes),
     }
     for index, scheme in enumerate(schemes):
@@ -107,9 +105,7 @@ def _outside(settings: Settings, columns: dict[str, list[Any]], codes: Floats) -
             rows = [row for row, value in enumerate(values) if not low <= value <= feature.high]
             studied = f"{amount(name, feature.low, with_unit=False)} to {amount(name, feature.high)}"
         elif name not in space.varying:
-            rows = [
-                row for row, value in enumerate(values) if value is not None and fold(value) != fold(feature)
-            ]
+            rows = [row for row, value in enumerate(values) if value is not None and fold(value) != fold(feature)]
             studied = amount(name, feature) if isinstance(feature, str | int | float) else "without it"
         else:
             continue

@@ -28,8 +28,7 @@ class Rows(NamedTuple):
         """With None for an empty cell."""
         rows = zip(*self.columns.values(), strict=True)
         return [
-            {name: cell if cell == cell else None for name, cell in zip(self.columns, row, strict=True)}
-            for row in rows
+            {name: cell if cell == cell else None for name, cell in zip(self.columns, row, strict=True)} for row in rows
         ]
 
     def write(self, out: str | Path | None) -> None:
@@ -130,9 +129,7 @@ def _run_rows(study: Snapshot) -> Rows:
 
 def _scenario_rows(study: Snapshot) -> Rows:
     ledger, schemes = study.ledger, study.settings.label.schemes
-    regions = {
-        past.number: [describe(ledger.space, region.box) for region in past.regions] for past in study.rounds
-    }
+    regions = {past.number: [describe(ledger.space, region.box) for region in past.regions] for past in study.rounds}
     rows = [
         {
             **scenario,
@@ -141,15 +138,11 @@ def _scenario_rows(study: Snapshot) -> Rows:
             "role": row.role,
             "round": row.round,
             "weight": row.weight,
-            "region": regions[row.round][row.region]
-            if row.region is not None and row.round in regions
-            else None,
+            "region": regions[row.round][row.region] if row.region is not None and row.round in regions else None,
         }
         for row, scenario, label, winner in zip(
             ledger.rows, ledger.scenarios, ledger.labels().tolist(), ledger.winners().tolist(), strict=True
         )
         if label != UNKNOWN and row.role != REPEAT
     ]
-    return Rows.of_records(
-        [*ledger.space.features, "label", "best_scheme", "role", "round", "weight", "region"], rows
-    )
+    return Rows.of_records([*ledger.space.features, "label", "best_scheme", "role", "round", "weight", "region"], rows)

@@ -13,9 +13,7 @@ from scenarios.traces import Trace
 
 def stored_settings(store: Store) -> Settings:
     with located("the stored settings"):
-        return Settings.parse(
-            {key: value for key, value in store.fact("settings", {}).items() if key != "host"}
-        )
+        return Settings.parse({key: value for key, value in store.fact("settings", {}).items() if key != "host"})
 
 
 def trace_digests(settings: Settings) -> dict[str, str]:

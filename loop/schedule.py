@@ -72,12 +72,8 @@ class Schedule:
     def next_batch(self, drawn: Batch, runs: int, runs_per_label: float, last: Round | None) -> Batch:
         """What to add to the scenarios `drawn` so far. No training scenarios means that the budget is spent."""
         sizes = self.sizes
-        training = (
-            self._growth(drawn.training) if drawn.training >= sizes.first else sizes.first - drawn.training
-        )
-        training = min(
-            max(training, sizes.batch * bool(drawn.training)), sizes.max_scenarios - drawn.training
-        )
+        training = self._growth(drawn.training) if drawn.training >= sizes.first else sizes.first - drawn.training
+        training = min(max(training, sizes.batch * bool(drawn.training)), sizes.max_scenarios - drawn.training)
         if training <= 0 or self.max_runs - runs < len(self.settings.label.schemes):
             return Batch(0, 0)
         validation = max(self._validation_wanted(drawn, training, last) - drawn.validation, 0)
@@ -98,10 +94,7 @@ class Schedule:
         wanted = max(sizes.min_validation, VALIDATION_PER_TRAINING * (drawn.training + training))
         if last and last.score and target and last.score.accuracy > target:
             # An interval's reach shrinks with the root of the count.
-            needed = (
-                drawn.validation
-                * ((last.score.accuracy - last.score.low) / (last.score.accuracy - target)) ** 2
-            )
+            needed = drawn.validation * ((last.score.accuracy - last.score.low) / (last.score.accuracy - target)) ** 2
             wanted = max(wanted, min(1.1 * needed, drawn.validation + 2 * training))
         return round(min(wanted, sizes.max_validation))
 
@@ -110,9 +103,5 @@ class Schedule:
         target = self.settings.stop.target
         if target is None:
             return 0
-        is_suspect = (
-            last and last.score and last.ceiling and max(last.ceiling.accuracy, last.score.high) < target
-        )
-        return round(
-            drawn.validation * (SUSPECT_REPEATS_PER_VALIDATION if is_suspect else REPEATS_PER_VALIDATION)
-        )
+        is_suspect = last and last.score and last.ceiling and max(last.ceiling.accuracy, last.score.high) < target
+        return round(drawn.validation * (SUSPECT_REPEATS_PER_VALIDATION if is_suspect else REPEATS_PER_VALIDATION))

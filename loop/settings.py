@@ -55,7 +55,7 @@ def _seconds(given: Any) -> Any:
 def _threshold(given: Any) -> str | float | dict[str, float]:
     if isinstance(given, Mapping):
         return {name: _spread(value) for name, value in fold_keys(given).items()}
-    return fold(given) if fold(given) in THRESHOLD_RULES else _spread(given)  # type: ignore[no-any-return]
+    return fold(given) if fold(given) in THRESHOLD_RULES else _spread(given)
 
 
 def _spread(given: Any) -> float:
@@ -73,9 +73,7 @@ def _space(given: Any) -> Space:
     space = given if isinstance(given, Space) else Space(given)
     for name in space.features:
         if name in RESERVED_NAMES or not re.fullmatch(r"[^\W_](\w*[^\W_])?", name):
-            raise InputError(
-                f"{name!r} cannot name a feature: use letters, digits and _, and no name of a result"
-            )
+            raise InputError(f"{name!r} cannot name a feature: use letters, digits and _, and no name of a result")
     return space
 
 
@@ -132,7 +130,7 @@ class Settings(Checked):
         default_factory=lambda: Space(tomllib.loads(preset_text("default"))["space"])
     )
     label: LabelRule = LabelRule()
-    schemes: Annotated[dict[str, dict[str, float]], BeforeValidator(fold_keys)] = {}
+    schemes: Annotated[dict[str, dict[str, float]], BeforeValidator(fold_keys)] = Field(default_factory=dict)
     stop: Stop = Stop()
     rounds: Rounds = Rounds()
     feedback: Feedback = Feedback()
@@ -172,7 +170,7 @@ class Settings(Checked):
 
     def changed(self, **options: Any) -> "Settings":
         """A copy with options such as `target=0.92` or `jobs=2` in place. None leaves a setting as it is."""
-        tables = {"stop": Stop, "feedback": Feedback, "host": Host}
+        tables: dict[str, type[Checked]] = {"stop": Stop, "feedback": Feedback, "host": Host}
         given = self.model_dump() | {"host": self.host.model_dump()}
         flags = {}
         for name, value in options.items():
@@ -183,16 +181,14 @@ class Settings(Checked):
             if table:
                 given[table][name] = value
             elif isinstance(value, Mapping) and name != "space" and name in given:
-                given[name] |= value
+                given[name] |= dict(value)
             else:
                 given[name] = value
         try:
             return Settings.parse(given)
         except InputError as error:
             key, _, rule = str(error).partition(": ")
-            raise InputError(
-                f"{flags[key]}: {rule}" if key in flags and key != "space" else str(error)
-            ) from None
+            raise InputError(f"{flags[key]}: {rule}" if key in flags and key != "space" else str(error)) from None
 
 
 SettingsSource = Settings | Mapping[str, Any] | str | Path

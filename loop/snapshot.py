@@ -63,7 +63,5 @@ def _current_answer(stored: store.Store, settings: Settings) -> Answer | None:
 
 def _required(folder: Path, answer: Answer | None, why: str | None) -> Answer:
     if answer is None:
-        raise InputError(
-            f"{folder}: the study has no model yet. {why or f'Go on with `aleloop run --out {folder}`.'}"
-        )
+        raise InputError(f"{folder}: the study has no model yet. {why or f'Go on with `aleloop run --out {folder}`.'}")
     return answer

@@ -34,16 +34,9 @@ def early_stop(
     if now.score is None:
         return None
     if now.score.low >= target:
-        return Stopped(
-            "target", f"The accuracy is at least {now.score.low:.3f}, which meets the target of {target:g}."
-        )
+        return Stopped("target", f"The accuracy is at least {now.score.low:.3f}, which meets the target of {target:g}.")
     ceiling = now.ceiling
-    if (
-        ceiling
-        and len(rounds) >= CEILING_ROUNDS
-        and ceiling.high < target
-        and now.score.high >= ceiling.accuracy
-    ):
+    if ceiling and len(rounds) >= CEILING_ROUNDS and ceiling.high < target and now.score.high >= ceiling.accuracy:
         return Stopped(
             "ceiling",
             f"The target of {target:g} is out of reach: repeated runs of one scenario differ so often that no model "
@@ -85,11 +78,10 @@ def one_class_advice(settings: Settings, examples: Examples) -> str:
     name, count = scheme_name(rule.candidate), len(examples)
     if examples.labels[0] == 1:
         mend = (
-            "Set a throughput floor, so that sending little cannot win; add"
-            if not rule.floor_mbps_per_flow
-            else "Add"
+            "Set a throughput floor, so that sending little cannot win; add" if not rule.floor_mbps_per_flow else "Add"
         )
-        return f"{name} is best in all {count} scenarios, so there is no boundary to learn. {mend} rivals, or widen the space."
+        opening = f"{name} is best in all {count} scenarios, so there is no boundary to learn"
+        return f"{opening}. {mend} rivals, or widen the space."
     opening = f"{name} is best in none of {count} scenarios, so there is no boundary to learn"
     measured = examples[~np.isnan(examples.throughput_mbps[:, 0])]
     if not len(measured):
@@ -101,9 +93,7 @@ def one_class_advice(settings: Settings, examples: Examples) -> str:
             f"{opening}: it misses the throughput floor in {percent(float(below_floor))} of them. "
             "Lower label.floor_mbps_per_flow, or widen the space."
         )
-    winner = rule.schemes[
-        np.bincount(rule.winners(measured.throughput_mbps, measured.delay_ms, flows)).argmax()
-    ]
+    winner = rule.schemes[np.bincount(rule.winners(measured.throughput_mbps, measured.delay_ms, flows)).argmax()]
     return (
         f"{opening}: {scheme_name(winner)} most often beats it on {rule.objective}. "
         "Change the objective or the rivals, allow a tie margin, or widen the space."

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -107,9 +107,7 @@ class Store:
     def _put(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
         if rows := list(rows):
             with self.transaction():
-                self._db.executemany(
-                    f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows
-                )
+                self._db.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
 
 
 def holds_study(folder: Path) -> bool:
@@ -128,8 +126,8 @@ def reading(folder: Path) -> Iterator[Store]:
 
 
 @contextlib.contextmanager
-def writing(folder: Path, **first_facts: Any) -> Iterator[Store]:
-    """The store for its one writer. A new one is made with `first_facts` in it."""
+def writing(folder: Path, vet: Callable[[Store], None] = lambda _: None, **first_facts: Any) -> Iterator[Store]:
+    """The store for its one writer. A new one is made with `first_facts`. `vet` may refuse it, untouched."""
     from filelock import FileLock, Timeout
 
     path = folder / FILE_NAME
@@ -147,6 +145,7 @@ def writing(folder: Path, **first_facts: Any) -> Iterator[Store]:
             _check_format(db, path)
             if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise InputError(f"{path}: the store is damaged ({' '.join(verdict.split())})")
+            vet(Store(db))
         db = stack.enter_context(_connected(path, "rw"))
         db.execute("PRAGMA journal_mode = WAL")  # readers and the writer do not wait for each other
         stack.callback(_leave_as_one_file, db)
@@ -173,9 +172,7 @@ def _leave_as_one_file(db: sqlite3.Connection) -> None:
 @contextlib.contextmanager
 def _connected(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
     try:
-        db = sqlite3.connect(
-            f"{path.resolve().as_uri()}?mode={mode}", uri=True, isolation_level=None, timeout=30
-        )
+        db = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", uri=True, isolation_level=None, timeout=30)
         with contextlib.closing(db):
             db.execute("PRAGMA trusted_schema = OFF")
             yield db
@@ -189,6 +186,4 @@ def _check_format(db: sqlite3.Connection, path: Path) -> None:
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise InputError(f"{path}: not an aleloop store")
     if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
-        raise InputError(
-            f"{path}: has format {version}, and this aleloop reads up to {FORMAT_VERSION}; upgrade it"
-        )
+        raise InputError(f"{path}: has format {version}, and this aleloop reads up to {FORMAT_VERSION}; upgrade it")

@@ -47,9 +47,7 @@ class Study:
             with store.reading(self.folder) as stored:
                 settings = resuming.stored_settings(stored)
         objects = {
-            key: options.pop(key)
-            for key in ("automl", "emulator")
-            if not isinstance(options.get(key), str | None)
+            key: options.pop(key) for key in ("automl", "emulator") if not isinstance(options.get(key), str | None)
         }
         self._automl: Any = objects.get("automl")
         self._emulator: Emulator | None = objects.get("emulator")
@@ -59,11 +57,10 @@ class Study:
 
     def run(self, review: "Reviewer | None" = None, report: bool = True) -> Status:
         """Run or resume the loop until it stops. `review` is asked about each round's regions."""
-        started = time.monotonic()
         launcher = make_launcher(self.settings, self._emulator)
         self._progress.begin("getting the emulator ready")
         launcher.check()
-        with self._controlling(started, launcher.emulator) as controller:
+        with self._controlling(time.monotonic(), launcher.emulator) as controller:
             if not controller.store.fact("stopped"):
                 if launcher.emulator.is_real_time:
                     self._progress.say(self._forecast(launcher))
@@ -78,7 +75,7 @@ class Study:
         return self.status()
 
     def ask(self) -> "pd.DataFrame":
-        """The scenarios that wait for results, with the schemes to run. Empty once the study has stopped."""
+        """The scenarios that wait for results. Empty once the study has stopped."""
         import pandas as pd
 
         with self._controlling(time.monotonic()) as controller:
@@ -109,10 +106,13 @@ class Study:
             "settings": self.settings.model_dump(mode="json"),
             "traces": resuming.trace_digests(self.settings),
         }
-        with store.writing(self.folder, **facts) as stored:
+
+        def vet(stored: store.Store) -> None:
             resuming.refuse_unlike_settings(self.folder, stored, self.settings)
             if emulator:
                 resuming.refuse_other_version(self.folder, stored, emulator.name, emulator.version)
+
+        with store.writing(self.folder, vet, **facts) as stored:
             has_failed = (stored.fact("stopped") or {}).get("reason") == "failures"
             if has_failed or stored.fact("settings") != facts["settings"]:
                 stored.set_facts(settings=facts["settings"], stopped=None)
@@ -149,15 +149,14 @@ class Study:
 
         settings, schedule = self.settings, Schedule(self.settings)
         scenarios = settings.space.scenarios(sample(settings.domain, 200, np.random.default_rng(0)))
-        requests = [
-            Request(scenario, scheme, 0) for scenario in scenarios for scheme in settings.label.schemes
-        ]
+        requests = [Request(scenario, scheme, 0) for scenario in scenarios for scheme in settings.label.schemes]
         run_s = launcher.seconds_for(requests) / len(requests)
         if run_s == 0 or settings.host.scheduler:
             return f"This study may make up to {schedule.most_runs:,} runs."
+        label_s = run_s * len(settings.label.schemes)
         total_s = min(run_s * schedule.most_runs, settings.stop.max_time or math.inf)
         return (
-            f"On {launcher.emulator.name}, this host labels a scenario in about {duration(run_s * len(settings.label.schemes))}, "
+            f"On {launcher.emulator.name}, this host labels a scenario in about {duration(label_s)}, "
             f"so the study may take up to about {duration(total_s)}. Ctrl-C loses only the runs in flight."
         )
 

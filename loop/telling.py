@@ -38,15 +38,10 @@ def read_told(source: TableSource, space: Space | None = None) -> list[Told]:
     table = Table.load(source, [*names, "scheme", "label", ID_COLUMN])
     scenarios = scenarios_of(read_columns(table, names, text_features(space) if space else TEXTS))
     ids = table.numbers(ID_COLUMN) if ID_COLUMN in table and space else [None] * len(table)
-    told = [
-        Told(table.place(r), scenarios[r], scenario_id=None if i is None else int(i))
-        for r, i in enumerate(ids)
-    ]
+    told = [Told(table.place(r), scenarios[r], scenario_id=None if i is None else int(i)) for r, i in enumerate(ids)]
     if "scheme" not in table and "label" in table:
         return [
-            row._replace(label=_label(row, word))
-            for row, word in zip(told, table.texts("label"), strict=True)
-            if word
+            row._replace(label=_label(row, word)) for row, word in zip(told, table.texts("label"), strict=True) if word
         ]
     table.require("scheme", *METRICS[:2])
     statuses = table.texts("status") if "status" in table else [None] * len(table)
@@ -68,12 +63,8 @@ def _run(row: Told, scheme: str | None, status: str | None, *metrics: float | No
         return row._replace(scheme=fold(scheme), outcome=Outcome(fold(status)))
     throughput_mbps, delay_p95_ms, loss_observed = metrics
     if throughput_mbps is None or delay_p95_ms is None or min(throughput_mbps, delay_p95_ms) < 0:
-        raise InputError(
-            f"{row.place}: a run that is ok needs throughput_mbps and delay_p95_ms, neither below 0"
-        )
-    return row._replace(
-        scheme=fold(scheme), outcome=Outcome(OK, throughput_mbps, delay_p95_ms, loss_observed)
-    )
+        raise InputError(f"{row.place}: a run that is ok needs throughput_mbps and delay_p95_ms, neither below 0")
+    return row._replace(scheme=fold(scheme), outcome=Outcome(OK, throughput_mbps, delay_p95_ms, loss_observed))
 
 
 def take(ledger: Ledger, told: Iterable[Told], emulator: str) -> int:
@@ -90,9 +81,7 @@ def take(ledger: Ledger, told: Iterable[Told], emulator: str) -> int:
 
     for item in told:
         with located(item.place):
-            scenario = (
-                within(ledger.space, item.scenario) if item.scenario_id is None else _asked(ledger, item)
-            )
+            scenario = within(ledger.space, item.scenario) if item.scenario_id is None else _asked(ledger, item)
         ids = copies.setdefault(key_of(scenario), []) if item.scenario_id is None else [item.scenario_id]
         earlier = [runs.get((i, item.scheme or "")) or ledger.runs.get((i, item.scheme or "")) for i in ids]
         if any(run and _is_same(run, item.outcome) for run in earlier):
@@ -141,9 +130,7 @@ def within(space: Space, given: Scenario) -> Scenario:
                 feature.low <= float(value) <= feature.high
                 or (name == "loss_rate" and 0 <= float(value) <= feature.high)
             ):
-                raise InputError(
-                    f"{name} is {value}, outside the study's {feature.low:g} to {feature.high:g}"
-                )
+                raise InputError(f"{name} is {value}, outside the study's {feature.low:g} to {feature.high:g}")
             if feature.integer and not float(value).is_integer():
                 raise InputError(f"{name} must be a whole number, not {value}")
         elif fold(value) != fold(feature):
@@ -162,7 +149,7 @@ def _asked(ledger: Ledger, item: Told) -> Scenario:
         if (
             fold(own) != fold(given)
             if is_text
-            else not math.isclose(float(own), float(given), rel_tol=ROUNDING, abs_tol=1e-4)
+            else not math.isclose(float(own), float(given), rel_tol=ROUNDING, abs_tol=ROUNDING / 4)
         ):
             raise InputError(f"{name} is {given}, but {ID_COLUMN} {item.scenario_id} has {own}")
     return asked

@@ -25,10 +25,7 @@ class Union:
         shape = (len(bounds), len(space.axes), 2)
         self.bounds: Floats = np.reshape(bounds, shape)
         self.spans: Floats = np.reshape(
-            [
-                [axis.span(*ends) for axis, ends in zip(space.axes.values(), box, strict=True)]
-                for box in bounds
-            ],
+            [[axis.span(*ends) for axis, ends in zip(space.axes.values(), box, strict=True)] for box in bounds],
             shape,
         )
 
@@ -78,9 +75,7 @@ class Union:
     def inequalities(self) -> list[tuple[Floats, Floats]]:
         """(A, b) for each box, over the codes x of the varying features."""
         identity = np.eye(len(self.space.axes))
-        return [
-            (np.vstack([-identity, identity]), np.concatenate([-box[:, 0], box[:, 1]])) for box in self.bounds
-        ]
+        return [(np.vstack([-identity, identity]), np.concatenate([-box[:, 0], box[:, 1]])) for box in self.bounds]
 
     @property
     def box_shares(self) -> Floats:
@@ -102,9 +97,7 @@ class Union:
             cuts = sorted({end for box in boxes for end in spans[box][column]})
             total = 0.0
             for start, end in pairwise(cuts):
-                inside = tuple(
-                    b for b in boxes if spans[b][column][0] <= start and end <= spans[b][column][1]
-                )
+                inside = tuple(b for b in boxes if spans[b][column][0] <= start and end <= spans[b][column][1])
                 total += (end - start) * covered(inside, column + 1)
             return total
 

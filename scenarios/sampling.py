@@ -40,9 +40,7 @@ def _size(union: Union) -> float:
     return float((union.bounds[..., 1] - union.bounds[..., 0] + 1).prod(axis=1).sum())
 
 
-def _draw_from_list(
-    union: Union, count: int, rng: np.random.Generator, seen: set[tuple[float, ...]]
-) -> Floats:
+def _draw_from_list(union: Union, count: int, rng: np.random.Generator, seen: set[tuple[float, ...]]) -> Floats:
     """Drawing until a new scenario turns up would never end in a small space that is nearly used up."""
     listed = {row for box in union.bounds for row in product(*(np.arange(a, b + 1).tolist() for a, b in box))}
     codes = np.reshape(sorted(listed - seen), (-1, len(union.space.axes)))

@@ -15,9 +15,7 @@ CONDITIONS = tuple(Network.model_fields)
 RESULT_COLUMNS = ("loss_observed", "delay_p95_ms", "delay_mean_ms", "throughput_mbps")
 
 
-def read_columns(
-    table: Table, names: Collection[str], texts: Collection[str] = TEXTS
-) -> dict[str, list[Any]]:
+def read_columns(table: Table, names: Collection[str], texts: Collection[str] = TEXTS) -> dict[str, list[Any]]:
     """Those of `names` that the table has, with None for empty cells."""
     _refuse_misspelt(table, names)
     columns: dict[str, list[Any]] = {}
@@ -37,9 +35,7 @@ def read_columns(
 def scenarios_of(columns: Mapping[str, list[Any]]) -> list[Scenario]:
     """Each row's values, leaving out empty cells."""
     rows = zip(*columns.values(), strict=True)
-    return [
-        {name: value for name, value in zip(columns, row, strict=True) if value is not None} for row in rows
-    ]
+    return [{name: value for name, value in zip(columns, row, strict=True) if value is not None} for row in rows]
 
 
 def text_features(space: Space) -> set[str]:
@@ -63,9 +59,7 @@ def _refuse_misspelt(table: Table, names: Collection[str]) -> None:
         close = difflib.get_close_matches(key, absent, n=1, cutoff=0.8)
         stem = key.partition("_")[0]
         close += [
-            n
-            for n in absent
-            if n in ("rate_mbps", "delay_ms", "loss_rate", "duration_s") and n.startswith(f"{stem}_")
+            n for n in absent if n in ("rate_mbps", "delay_ms", "loss_rate", "duration_s") and n.startswith(f"{stem}_")
         ]
         if close:
             raise InputError(f"{table.source}: unknown column {given!r}; did you mean {close[0]!r}?")

@@ -48,9 +48,7 @@ class Space:
     @property
     def size(self) -> float:
         """How many different scenarios there are."""
-        return math.prod(
-            axis.high - axis.low + 1 if axis.integer else math.inf for axis in self.axes.values()
-        )
+        return math.prod(axis.high - axis.low + 1 if axis.integer else math.inf for axis in self.axes.values())
 
     def codes(self, scenarios: Sequence[Scenario]) -> Floats:
         columns = []
@@ -96,9 +94,7 @@ class Space:
         return np.full(len(codes), float(feature))
 
     def to_unit(self, codes: Floats) -> Floats:
-        return np.column_stack(
-            [axis.to_unit(column) for axis, column in zip(self.axes.values(), codes.T, strict=True)]
-        )
+        return np.column_stack([axis.to_unit(column) for axis, column in zip(self.axes.values(), codes.T, strict=True)])
 
     def extremes(self) -> Iterator[Scenario]:
         """Scenarios that hold the ends of any three features together, and every choice.

@@ -106,9 +106,7 @@ class Table:
 
     def texts(self, name: str) -> list[str | None]:
         """None for an empty cell."""
-        return [
-            None if cell is None or cell != cell else str(cell).strip() or None for cell in self.raw(name)
-        ]
+        return [None if cell is None or cell != cell else str(cell).strip() or None for cell in self.raw(name)]
 
     def numbers(self, name: str) -> list[float | None]:
         """None for an empty cell."""
@@ -124,12 +122,8 @@ class Table:
 
     def is_numeric(self, name: str) -> bool:
         """Whether most different cells are written as numbers. The rest are then mistakes, not categories."""
-        cells = {
-            text.rstrip("% ") for text in set(self.texts(name)) if text and text.lower() not in EMPTY_CELLS
-        }
-        return (
-            sum(bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell)) for cell in cells) > len(cells) / 2
-        )
+        cells = {text.rstrip("% ") for text in set(self.texts(name)) if text and text.lower() not in EMPTY_CELLS}
+        return sum(bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell)) for cell in cells) > len(cells) / 2
 
     def columns(self, parsed: Mapping[str, list[Any]], without: Collection[str] = ()) -> dict[str, list[Any]]:
         """The columns for output: the `parsed` ones in place of their cells, and the others as they were."""

@@ -16,6 +16,7 @@ BYTES_PER_OPPORTUNITY = 1500
 MBPS_AT_ONE_PER_MS = BYTES_PER_OPPORTUNITY * 8 / 1000
 MAX_RATE_MBPS = 10_000
 MAX_PERIOD_MS = 10_000_000
+DEBIAN_TRACES = Path("/usr/share/mahimahi/traces")
 
 _TIMESTAMPS = "a trace has one timestamp in whole milliseconds for each 1,500-byte packet"
 _RATES = f"this looks like a rate, not timestamps; {_TIMESTAMPS} (for a constant link, set rate_mbps)"
@@ -39,7 +40,8 @@ class Trace:
     @staticmethod
     def read(path: Path) -> "Trace":
         if not path.is_file():
-            raise InputError(f"{path}: no such trace file")
+            hint = "; `sudo aleloop setup mahimahi` installs it" if path.parent == DEBIAN_TRACES else ""
+            raise InputError(f"{path}: no such trace file{hint}")
         status = path.stat()
         return _read(path.resolve(), (status.st_mtime_ns, status.st_size))
 

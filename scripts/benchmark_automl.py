@@ -1,17 +1,14 @@
 """The built-in AutoML beside auto-sklearn (5 minutes) and FLAML (the built-in one's time), on one core each.
 
-All get the same inputs. Needs `aleloop setup auto-sklearn` and `pip install "flaml[automl]"`.
+All get the same inputs. Run it under `taskset -c 0`.
+Needs `aleloop setup auto-sklearn` and `pip install "flaml[automl]"`.
 With no table, the data are 1,161 scenarios of the default study on sim, tested on 3,000 others.
 """
 
 import argparse
-import os
 import time
 
 import numpy as np
-
-os.sched_setaffinity(0, [int(os.environ.get("CORE", "0"))])
-
 from flaml import AutoML
 from threadpoolctl import threadpool_limits
 
@@ -89,7 +86,7 @@ if __name__ == "__main__":
             )
         seconds, accuracies = np.transpose(results)
         print(
-            f"{name}: {accuracies.mean():.4f} ({accuracies.min():.4f} to {accuracies.max():.4f}) in {seconds.mean():.1f} s",
+            f"{name}: {accuracies.mean():.4f} {accuracies.round(4)} in {seconds.mean():.1f} s",
             flush=True,
         )
         return seconds.mean()
@@ -97,7 +94,5 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         own_s = measure("built-in", lambda seed: Builtin().fit(inputs, labels, seed, Hints()), SEEDS)
         measure("FLAML", lambda seed: flaml(inputs, labels, own_s, seed), SEEDS)
-        peer_s = measure(
-            "auto-sklearn", lambda seed: AutoSklearn(300, QUIET).fit(inputs, labels, seed, Hints()), 1
-        )
+        peer_s = measure("auto-sklearn", lambda seed: AutoSklearn(300, QUIET).fit(inputs, labels, seed, Hints()), 1)
     print(f"the built-in AutoML took 1/{peer_s / own_s:.0f} of auto-sklearn's time")

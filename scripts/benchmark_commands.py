@@ -92,9 +92,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         write_inputs(arguments.table)
-        print(
-            "| command | size | command line | Python | at ten times: command line | Python |\n|---|---|---|---|---|---|"
-        )
+        print("| command | size | command line | Python | ten times: command line | Python |\n" + "|---" * 6 + "|")
         for name, (size, command, call) in CASES.items():
             cells = []
             for n in dict.fromkeys([size, 10 * size]):

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from skactiveml.base import SkactivemlClassifier
+from skactiveml.pool import QueryByCommittee, UncertaintySampling
 
 import loop
 from loop.evaluation.comparison import mean_with_interval, runs_to_reach
@@ -51,46 +52,36 @@ STUDIES = {
 START = 60
 
 
-class Fitted(ClassifierMixin, BaseEstimator):
+class Fitted(SkactivemlClassifier):
     """Shows a fitted model to scikit-activeml. Its inputs are row numbers into the predictions."""
 
     def __init__(self, probabilities=None):
+        super().__init__(classes=[0, 1], random_state=0)
         self.probabilities = probabilities
         self.classes_ = np.arange(2)
 
-    def fit(self, rows, labels):
+    def fit(self, X, y, sample_weight=None):  # noqa: N803
         return self
 
     def predict_proba(self, rows):
         return self.probabilities[rows[:, 0].astype(int)]
 
-    def predict(self, rows):
-        return self.predict_proba(rows).argmax(axis=1)
-
-    def __sklearn_is_fitted__(self):
-        return True
-
 
 def peer(method):
     """The peer picks from a fresh pool in every round, with the built-in AutoML's ensemble as its strong model."""
-    from skactiveml.classifier import SklearnClassifier
-    from skactiveml.pool import QueryByCommittee, UncertaintySampling
 
     def propose(situation, committee, curves, count):
         pool = replace(situation, pool=None).candidates
         rows, unlabelled = np.arange(len(pool), dtype=float)[:, None], np.full(len(pool), np.nan)
         seed = int(situation.rng.integers(2**31))
 
-        def wrapped(probabilities):
-            return SklearnClassifier(Fitted(probabilities), classes=[0, 1])
-
         if method == "uncertainty":
-            model = wrapped(committee.probabilities(pool))
+            model = Fitted(committee.probabilities(pool))
             picked = UncertaintySampling(random_state=seed).query(
                 rows, unlabelled, model, fit_clf=False, batch_size=count
             )
         else:
-            members = [wrapped(own) for own in committee.by_member(pool)]
+            members = [Fitted(own) for own in committee.by_member(pool)]
             picked = QueryByCommittee(random_state=seed).query(
                 rows, unlabelled, members, fit_ensemble=False, batch_size=count
             )
@@ -133,8 +124,7 @@ if __name__ == "__main__":
         points.append(pd.read_csv(out / "curves.csv").query("strategy != 'start'"))
     curves = {
         name: [
-            own[column].to_numpy().reshape(arguments.seeds, -1)
-            for column in ("runs", "balanced_accuracy", "scenarios")
+            own[column].to_numpy().reshape(arguments.seeds, -1) for column in ("runs", "balanced_accuracy", "scenarios")
         ]
         for name, own in pd.concat(points).groupby("strategy", sort=False)
     }
@@ -147,9 +137,7 @@ if __name__ == "__main__":
         )
     for rivals in (("uniform", "ale"), ("uncertainty", "qbc")):
         best = max(rivals, key=lambda name: finals[name].value)
-        for name in (
-            name for name in curves if name == "focused" or (arguments.ablate and name.startswith("no "))
-        ):
+        for name in (name for name in curves if name == "focused" or (arguments.ablate and name.startswith("no "))):
             reach, theirs = (
                 runs_to_reach(*curves[name][:2], finals[best].value),
                 curves[best][0][:, -1].mean(),

@@ -22,12 +22,8 @@ PANTHEON_OVERHEAD_S = 4.6
 
 def labels(runs, suffix):
     rule, keys = LabelRule(), ["seed", "scenario", "repeat"]
-    wide = [
-        runs.pivot_table(metric + suffix, keys, "scheme").reindex(columns=rule.schemes) for metric in METRICS
-    ]
-    return (
-        rule.winners(*(frame.to_numpy() for frame in wide), runs.groupby(keys).flows.first().to_numpy()) == 0
-    )
+    wide = [runs.pivot_table(metric + suffix, keys, "scheme").reindex(columns=rule.schemes) for metric in METRICS]
+    return rule.winners(*(frame.to_numpy() for frame in wide), runs.groupby(keys).flows.first().to_numpy()) == 0
 
 
 def summary(runs):
@@ -67,9 +63,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
 
     real = pd.read_csv(arguments.real).query("status == 'ok'").query(arguments.only).reset_index(drop=True)
-    real = real.assign(repeat=real.get("repeat", 1)).rename(
-        columns={metric: f"{metric}_real" for metric in METRICS}
-    )
+    real = real.assign(repeat=real.get("repeat", 1)).rename(columns={metric: f"{metric}_real" for metric in METRICS})
     asked, began = real[[name for name in [*CONDITIONS, "scheme"] if name in real]], time.monotonic()
     runs = pd.concat(
         real.drop(columns="status")
@@ -80,14 +74,10 @@ if __name__ == "__main__":
     seconds = time.monotonic() - began
     print(f"{len(runs)} runs in {seconds:.0f} s, {(runs.status != 'ok').sum()} failed")
     if arguments.emulator != "sim":
-        print(
-            f"{(real.duration_s + PANTHEON_OVERHEAD_S).sum() / seconds:.1f}x as many an hour as Pantheon alone"
-        )
+        print(f"{(real.duration_s + PANTHEON_OVERHEAD_S).sum() / seconds:.1f}x as many an hour as Pantheon alone")
     runs = runs.query("status == 'ok'").reset_index(drop=True)
     errors, agreement = summary(runs)
-    print(
-        f"median error:\n{errors.groupby(runs[arguments.by]).median().to_string(float_format='{:.1%}'.format)}\n{agreement}"
-    )
+    print(errors.groupby(runs[arguments.by]).median().to_string(float_format="{:.1%}".format), agreement, sep="\n")
     if arguments.by != "scheme":
         for group, own in runs.groupby(arguments.by):
             print(f"{group}: {summary(own)[1]}")

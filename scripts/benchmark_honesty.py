@@ -31,9 +31,7 @@ if __name__ == "__main__":
         results = []
         for seed in range(arguments.seeds):
             with tempfile.TemporaryDirectory() as folder:
-                status = loop.run(
-                    folder, seed=seed, target=arguments.target, rounds={"validation": size}, report=False
-                )
+                status = loop.run(folder, seed=seed, target=arguments.target, rounds={"validation": size}, report=False)
                 true = balanced_accuracy(truth, loop.recommend(folder, fresh).label.to_numpy())
             low, high = status["interval"]
             spent = status["training_runs"] + status["validation_runs"]
@@ -52,6 +50,6 @@ if __name__ == "__main__":
         covered, certified, bias, spent = np.array(results, float).T
         cost = mean_with_interval(spent)
         print(
-            f"validation {size or 'as needed'}: covered {covered.sum():.0f} of {len(results)}, certified {certified.sum():.0f}, "
-            f"mean error {bias.mean():+.3f}, {cost.value:.0f} ± {cost.high - cost.value:.0f} runs in all"
+            f"validation {size or 'as needed'}: covered {covered.sum():.0f} of {len(results)}, "
+            f"certified {certified.sum():.0f}, mean error {bias.mean():+.3f}, {cost.value:.0f} ± {cost.high - cost.value:.0f} runs in all"
         )

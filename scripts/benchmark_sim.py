@@ -70,9 +70,7 @@ def two_jobs():
         began = time.perf_counter()
         list(Launcher(sim, jobs).run(requests))
         seconds.append(time.perf_counter() - began)
-    print(
-        f"{len(requests)} runs: one job {seconds[0]:.2f} s, two {seconds[1]:.2f} s: {seconds[0] / seconds[1]:.2f}x"
-    )
+    print(f"{len(requests)} runs: one job {seconds[0]:.2f} s, two {seconds[1]:.2f} s: {seconds[0] / seconds[1]:.2f}x")
 
 
 if __name__ == "__main__":

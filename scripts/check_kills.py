@@ -28,9 +28,7 @@ if __name__ == "__main__":
                 "--max-scenarios=200",
                 "--no-report",
             ]
-            subprocess.run(
-                command, check=True, capture_output=True, timeout=seconds
-            )  # a time-out sends SIGKILL
+            subprocess.run(command, check=True, capture_output=True, timeout=seconds)  # a time-out sends SIGKILL
 
         def stored(name):
             with contextlib.suppress(loop.InputError):
@@ -48,9 +46,7 @@ if __name__ == "__main__":
                 kills_left -= 1
                 assert kept <= (kept := stored(studies)), "a kill lost runs"
                 continue
-            assert loop.export(f"{scratch}/{studies}", runs=True).equals(
-                loop.export(f"{scratch}/alone", runs=True)
-            )
+            assert loop.export(f"{scratch}/{studies}", runs=True).equals(loop.export(f"{scratch}/alone", runs=True))
             studies, kept = studies + 1, set()
             if not kills_left:
                 break

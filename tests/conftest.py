@@ -14,9 +14,7 @@ settings.load_profile("quick")
 def study(tmp_path_factory):
     """A small finished study on sim. Tests must not change it."""
     folder = tmp_path_factory.mktemp("shared") / "study"
-    loop.run(
-        folder, target="none", max_scenarios=200, rounds={"growth": 1.0, "validation": 300}, report=False
-    )
+    loop.run(folder, target="none", max_scenarios=200, rounds={"growth": 1.0, "validation": 300}, report=False)
     return folder
 
 

@@ -49,9 +49,7 @@ class Toy:
             return Outcome("crashed", detail="the toy broke")
         x, y, z = (scenario.get(name, 0.25) for name in "xyz")
         exponent = {"a": x + y - 1, "b": max(z - 0.5, 0), "c": max(0.5 - z, 0)}[scheme]
-        return Outcome(
-            "ok", 5.0, 50 * np.exp(exponent + self.noise * np.random.default_rng(seed).normal()), 0.0
-        )
+        return Outcome("ok", 5.0, 50 * np.exp(exponent + self.noise * np.random.default_rng(seed).normal()), 0.0)
 
 
 def skip_unless_ci(reason):

@@ -176,9 +176,7 @@ def _cycle_gain(bbr: Bbr, flow: Flow, ack: Ack) -> None:
     """Section 4.3.4."""
     is_over = ack.now_ms - bbr.phase_start_ms > bbr.min_rtt_ms
     if bbr.pacing_gain > 1 and is_over:
-        is_over = bbr.newly_lost_bytes > 0 or ack.prior_in_flight_bytes >= _in_flight_for(
-            bbr, bbr.pacing_gain
-        )
+        is_over = bbr.newly_lost_bytes > 0 or ack.prior_in_flight_bytes >= _in_flight_for(bbr, bbr.pacing_gain)
     elif bbr.pacing_gain < 1:
         is_over |= ack.prior_in_flight_bytes <= _in_flight_for(bbr, 1.0)
     if is_over:
@@ -232,9 +230,7 @@ def _set_window(bbr: Bbr, flow: Flow, ack: Ack) -> None:
     if bbr.is_recovering and flow.delivered_bytes <= bbr.conserve_until_bytes:
         cwnd_bytes = max(cwnd_bytes, flow.in_flight_bytes + ack.acked_bytes)
     elif bbr.is_pipe_full:
-        target_bytes += min(
-            max(bbr.extra_bytes, bbr.older_extra_bytes), bbr.rate_bytes_per_ms * MAX_BUNCHING_MS
-        )
+        target_bytes += min(max(bbr.extra_bytes, bbr.older_extra_bytes), bbr.rate_bytes_per_ms * MAX_BUNCHING_MS)
         cwnd_bytes = min(cwnd_bytes + ack.acked_bytes, target_bytes)
     elif cwnd_bytes < target_bytes or flow.delivered_bytes < tcp.INITIAL_WINDOW_BYTES:
         cwnd_bytes += ack.acked_bytes

@@ -80,9 +80,7 @@ def on_wake(scream: Scream, flow: Flow, now_ms: float) -> None:
     # After a loss the library asks for a refresh in place of a bitrate, which yields an empty frame.
     is_refresh = scream.needs_refresh and not scream.has_refreshed
     scream.needs_refresh, scream.has_refreshed = False, is_refresh
-    video.encode_frame(
-        source, flow.random, 0.0 if is_refresh else rate.encoder_scale * rate.target_kbps, now_ms
-    )
+    video.encode_frame(source, flow.random, 0.0 if is_refresh else rate.encoder_scale * rate.target_kbps, now_ms)
     rate.encoded_bytes += source.last_frame_bytes
     if media_rate.adjust(rate, scream.parameters, source, scream.trend, scream.in_fast_increase, now_ms):
         scream.needs_refresh = True

@@ -10,14 +10,14 @@ from emulators.processes import last_line
 from emulators.real.programs import INSTALL_FOLDER, SHELLS
 from emulators.real.sandbox import TUN_DEVICE
 from scenarios.errors import InputError
+from scenarios.traces import DEBIAN_TRACES
 
 SUITE = "bullseye"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 PACKAGES = ("iptables", "dnsmasq-base", "uidmap", "libxcb-present0", "libpangocairo-1.0-0")
-TRACE_FOLDER = Path("/usr/share/mahimahi/traces")
 
 CHANGES = (
-    f"install the packages {', '.join(PACKAGES)} and mahimahi-traces (cellular traces, in {TRACE_FOLDER})",
+    f"install the packages {', '.join(PACKAGES)} and mahimahi-traces (cellular traces, in {DEBIAN_TRACES})",
     f"copy {', '.join(SHELLS)} from Debian's mahimahi package to {INSTALL_FOLDER}, not setuid",
     f"open {TUN_DEVICE} to all users, as most distributions do, if it is not open already",
 )
@@ -25,9 +25,7 @@ CHANGES = (
 
 def require_installable() -> None:
     if not shutil.which("apt-get"):
-        raise InputError(
-            "setup needs Debian's apt; elsewhere install Mahimahi, iptables, dnsmasq and uidmap yourself"
-        )
+        raise InputError("setup needs Debian's apt; elsewhere install Mahimahi, iptables, dnsmasq and uidmap yourself")
     if os.geteuid() != 0:
         raise InputError("setup mahimahi changes the system, so run it as root")
 

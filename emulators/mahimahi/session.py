@@ -41,9 +41,7 @@ def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
     start_at = time.monotonic() + LEAD_S
     for _ in range(network.competing_flows):
         start_kernel_flow(inner_pid, "cubic", start_at)
-    run_until = start_flows(
-        job, inner_pid, [start_at + network.flow_start_s(f) for f in range(network.flows)]
-    )
+    run_until = start_flows(job, inner_pid, [start_at + network.flow_start_s(f) for f in range(network.flows)])
 
     while (now := time.monotonic()) < start_at + network.duration_s:
         run_until(min(now + DRAIN_INTERVAL_S, start_at + network.duration_s))
@@ -55,9 +53,7 @@ def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
     shells.terminate()
     if job["keep_logs"]:
         np.savez(stage.WORK / "packets.npz", sent=sent, received=received)
-    return in_spare_time(
-        lambda: judge(match(sent, received, network.flows), network, Log.read(LINK_LOG).as_link())
-    )
+    return in_spare_time(lambda: judge(match(sent, received, network.flows), network, Log.read(LINK_LOG).as_link()))
 
 
 def _start_shells(network: Network) -> tuple[subprocess.Popen[str], int]:
@@ -69,9 +65,7 @@ def _start_shells(network: Network) -> tuple[subprocess.Popen[str], int]:
     ]
     command = [*outer_shells(network), *link, *queue_options(network), "--", "sh", "-c", "echo $$; exec cat"]
     with SHELL_LOG.open("w") as log:
-        shells = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True
-        )
+        shells = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
     assert shells.stdout
     if not (inner_pid := shells.stdout.readline()):
         raise RunError("crashed", f"Mahimahi did not start: {' '.join(SHELL_LOG.read_text().split())[:300]}")
@@ -104,9 +98,7 @@ def _load_udp_flows(job: Mapping[str, Any]) -> StartFlows:
             inner = socket_beside(inner_pid, socket.AF_INET, socket.SOCK_DGRAM)
             inner.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, tos_of(flow))
             start_at += rng.uniform(0, START_SPREAD_MS / 1000)
-            ends.append(
-                udp.SendingEnd(inner, outer.getsockname(), endpoints, start_at, int(rng.integers(2**62)))
-            )
+            ends.append(udp.SendingEnd(inner, outer.getsockname(), endpoints, start_at, int(rng.integers(2**62))))
             ends.append(udp.ReceivingEnd(outer, endpoints))
         return lambda until: udp.drive(ends, until)
 

@@ -30,9 +30,7 @@ class Checkout:
         if not named:
             raise InputError("name your Pantheon checkout with --pantheon or PANTHEON_DIR")
         if not all((Path(named) / "src" / part).is_file() for part in ("experiments/test.py", "config.yml")):
-            raise InputError(
-                f"{named}: not a Pantheon checkout; it lacks src/experiments/test.py or src/config.yml"
-            )
+            raise InputError(f"{named}: not a Pantheon checkout; it lacks src/experiments/test.py or src/config.yml")
         return Checkout(Path(named).resolve())
 
     @cached_property
@@ -43,9 +41,7 @@ class Checkout:
     @cached_property
     def revision(self) -> str:
         command = ["git", "-c", "safe.directory=*", "-C", str(self.folder), "rev-parse", "--short=7", "HEAD"]
-        return (
-            subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or "unknown"
-        )
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or "unknown"
 
     @cached_property
     def python(self) -> str:
@@ -55,9 +51,7 @@ class Checkout:
                 found = subprocess.run([name, "-c", probe], capture_output=True, text=True, check=False)
                 if found.returncode == 0:
                     return found.stdout.strip()
-        raise InputError(
-            "Pantheon needs Python 2.7 with PyYAML; put it on PATH, or name it in PANTHEON_PYTHON"
-        )
+        raise InputError("Pantheon needs Python 2.7 with PyYAML; put it on PATH, or name it in PANTHEON_PYTHON")
 
     @cached_property
     def tunnels(self) -> dict[str, str]:

@@ -87,13 +87,9 @@ def _recover_scenario(folder: Path, metadata: dict[str, Any]) -> Scenario:
         if shell == "mm-delay" and len(arguments) == 1:
             scenario["delay_ms"] = int(scenario["delay_ms"]) + int(arguments[0])
         elif shell == "mm-loss" and arguments[:-1] == ["uplink"]:
-            scenario["loss_rate"] = round(
-                1 - (1 - float(scenario["loss_rate"])) * (1 - float(arguments[1])), 12
-            )
+            scenario["loss_rate"] = round(1 - (1 - float(scenario["loss_rate"])) * (1 - float(arguments[1])), 12)
         else:
-            raise InputError(
-                f"{' '.join([shell, *arguments])!r} is not a condition that a study can describe"
-            )
+            raise InputError(f"{' '.join([shell, *arguments])!r} is not a condition that a study can describe")
 
     link = dict(re.findall(r"--(\S+?)[= ](\S+)", metadata.get("extra_mm_link_args", "")))
     queue, limits = link.get("uplink-queue", "infinite"), link.get("uplink-queue-args", "").strip("\"'")
@@ -123,8 +119,6 @@ def _constant_rate_mbps(folder: Path, link: str) -> float:
         numbers, elapsed_ms = np.arange(len(times_ms)), times_ms - times_ms[0]
         spacing_ms, offset_ms = np.polyfit(numbers, elapsed_ms, 1)
         if np.abs(elapsed_ms - offset_ms - spacing_ms * numbers).max() > max(10, 2 * spacing_ms):
-            raise InputError(
-                "the link's rate varies; import a run table whose trace column names the trace file"
-            )
+            raise InputError("the link's rate varies; import a run table whose trace column names the trace file")
         return float(f"{MBPS_AT_ONE_PER_MS / spacing_ms:.4g}")
     raise InputError(f"no {link} log lists the link's capacity, so its rate is unknown")

@@ -70,9 +70,7 @@ def _set_stage(job: Mapping[str, Any], network: Network) -> None:
     if job["is_kernel"]:
         select_algorithm(socket.socket(), job["scheme"])
         # Only root may choose an algorithm outside the host's allowed list.
-        stage.add_program(
-            "iperf", f'exec {stage.AS_ROOT} --reuid=0 {shlex.quote(find_program("iperf"))} "$@"'
-        )
+        stage.add_program("iperf", f'exec {stage.AS_ROOT} --reuid=0 {shlex.quote(find_program("iperf"))} "$@"')
 
 
 def _run_pantheon(network: Network, scheme: str, start_end: Callable[[list[str]], None] | None) -> None:

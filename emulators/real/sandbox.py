@@ -34,9 +34,7 @@ def check_sandbox() -> None:
     for program in (*SHELLS, "iptables", "dnsmasq", "unshare", "setpriv"):
         find_program(program)
     if not os.access(TUN_DEVICE, os.R_OK | os.W_OK):
-        raise InputError(
-            f"{TUN_DEVICE} is missing or closed to you; {MEND}, or give the container that device"
-        )
+        raise InputError(f"{TUN_DEVICE} is missing or closed to you; {MEND}, or give the container that device")
     if os.geteuid() != 0:
         find_program("newuidmap")
         _spare_id("uid")

@@ -29,9 +29,7 @@ class Sim:
 
     def __init__(self, parameters: SchemeParameters | None = None, max_passes: int = MAX_PASSES) -> None:
         self._max_passes = max_passes
-        self._endpoints = {
-            scheme: make_endpoints(scheme, given) for scheme, given in (parameters or {}).items()
-        }
+        self._endpoints = {scheme: make_endpoints(scheme, given) for scheme, given in (parameters or {}).items()}
 
     def check(self) -> None:
         """Nothing can be missing; this compiles the packet loop, or loads it, before workers start."""
@@ -57,9 +55,7 @@ class Sim:
         if len(passes) == 1 or passes[0].status != OK:
             return passes[0]
         medians = {name: statistics.median(getattr(outcome, name) for outcome in passes) for name in METRICS}
-        return replace(
-            min(passes, key=lambda outcome: abs(outcome.delay_p95_ms - medians["delay_p95_ms"])), **medians
-        )
+        return replace(min(passes, key=lambda outcome: abs(outcome.delay_p95_ms - medians["delay_p95_ms"])), **medians)
 
     def _pass(self, network: Network, scheme: str, seed: int) -> tuple[Outcome, int]:
         """One simulation, and the packets that its queue took in."""
@@ -82,9 +78,7 @@ class Sim:
             limit_packets=network.queue_limit_packets,
         )
         # Room for a sender that overshoots the path several times over.
-        in_flight_packets = min(
-            4 * (network.bdp_packets + network.queue_limit_packets) + 1024, MAX_HISTORY_PACKETS
-        )
+        in_flight_packets = min(4 * (network.bdp_packets + network.queue_limit_packets) + 1024, MAX_HISTORY_PACKETS)
         history_packets = _ring_length(in_flight_packets)
         intervals = records(Interval, TIMELINE_INTERVALS)
 
@@ -103,9 +97,7 @@ class Sim:
         tally, packets = paths["tally"][0], int(paths["queue"]["end"][0])
         span_ms = int(tally["last_receipt_ms"] - tally["first_receipt_ms"])
         if span_ms == 0:
-            return Outcome(
-                "no packets", detail="the run ended before two packets had crossed the link"
-            ), packets
+            return Outcome("no packets", detail="the run ended before two packets had crossed the link"), packets
         outcome = Outcome(
             throughput_mbps=int(tally["received_bytes"]) * 8 / 1000 / span_ms,
             delay_p95_ms=delay_p95_ms + HOST_LATENCY_MS,

@@ -166,17 +166,13 @@ def _serve_data_link(
 def _deliver(path: Path, packet: Packet, receiver: Receiver, acks: Array[ReturningAck], now_ms: int) -> None:
     arrival_ms = now_ms + path.delay_ms
     if packet.flow < path.measured_flows:
-        count_receipt(
-            path.tally, packet.frame_bytes - TUN_HEADER_BYTES, arrival_ms - packet.queued_ms, arrival_ms
-        )
+        count_receipt(path.tally, packet.frame_bytes - TUN_HEADER_BYTES, arrival_ms - packet.queued_ms, arrival_ms)
     receive(receiver, packet.seq, packet.payload_bytes, packet.is_fragment, float(arrival_ms))
     _acknowledge_if_due(path, receiver, packet.flow, acks, now_ms)
 
 
 @inlined
-def _acknowledge_if_due(
-    path: Path, receiver: Receiver, flow: int, acks: Array[ReturningAck], now_ms: int
-) -> None:
+def _acknowledge_if_due(path: Path, receiver: Receiver, flow: int, acks: Array[ReturningAck], now_ms: int) -> None:
     arrival_ms = float(now_ms + path.delay_ms)
     if receiver.ack_due_ms > arrival_ms:
         path.receivers_due_ms = min(path.receivers_due_ms, receiver.ack_due_ms)
@@ -190,9 +186,7 @@ def _acknowledge_if_due(
 
 
 @compiled
-def _send_delayed_acks(
-    path: Path, receivers: Array[Receiver], acks: Array[ReturningAck], now_ms: int
-) -> None:
+def _send_delayed_acks(path: Path, receivers: Array[Receiver], acks: Array[ReturningAck], now_ms: int) -> None:
     path.receivers_due_ms = NEVER_MS
     for flow in range(len(receivers)):
         _acknowledge_if_due(path, receivers[flow], flow, acks, now_ms)
@@ -243,9 +237,7 @@ def _wake_senders(
 
 
 @inlined
-def _transmit(
-    path: Path, sender: Sender, history: Array[Sent], flow: int, packets: Array[Packet], now_ms: int
-) -> None:
+def _transmit(path: Path, sender: Sender, history: Array[Sent], flow: int, packets: Array[Packet], now_ms: int) -> None:
     while True:
         payload_bytes = next_packet(sender, history, float(now_ms))
         if payload_bytes == 0:

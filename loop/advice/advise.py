@@ -85,19 +85,15 @@ class Advice:
     def text(self) -> str:
         regions = self.regions
         if not regions:
-            return "\n".join(
-                [*self.dataset.notes, "The models' curves disagree nowhere by more than the threshold."]
-            )
+            return "\n".join([*self.dataset.notes, "The models' curves disagree nowhere by more than the threshold."])
         lines = [
-            f"{number:>3}. {region['words']}  (disagreement {region['disagreement']:.3f}; {region['rows']:,} rows there)"
+            f"{number:>3}. {region['words']}  (disagreement {region['disagreement']:.3f}; {region['rows']:,} rows)"
             for number, region in enumerate(regions[:SHOWN_REGIONS], 1)
         ]
         more = [f"     and {len(regions) - SHOWN_REGIONS} weaker ones, which --json lists"] * (
             len(regions) > SHOWN_REGIONS
         )
-        opening = (
-            f"The models disagree about {self.dataset.label} in these regions, so label more rows there:"
-        )
+        opening = f"The models disagree about {self.dataset.label} in these regions, so label more rows there:"
         return "\n".join(
             [
                 *self.dataset.notes,
@@ -144,8 +140,7 @@ def advise(
         if path:
             check(Path(path))
     if out and any(
-        isinstance(given, str | Path) and Path(given).resolve() == Path(out).resolve()
-        for given in (data, pool)
+        isinstance(given, str | Path) and Path(given).resolve() == Path(out).resolve() for given in (data, pool)
     ):
         raise InputError(f"{out}: is an input; name another file for the new points")
     progress.begin("reading the table")
@@ -153,9 +148,7 @@ def advise(
     pool_table = None if pool is None else Table.load(pool, dataset.titles.values())
     pool_codes = None if pool_table is None else dataset.codes_of(pool_table)
     if isinstance(options.get("threshold"), Mapping):
-        options["threshold"] = {
-            dataset.feature_named(title): level for title, level in options["threshold"].items()
-        }
+        options["threshold"] = {dataset.feature_named(title): level for title, level in options["threshold"].items()}
     settings = table_settings(
         dataset, knowledge={"ignore": [dataset.feature_named(title) for title in drop]}, **options
     )
@@ -171,9 +164,7 @@ def advise(
 
     progress.begin("training the models")
     with threadpool_limits(1):
-        committee = (
-            _given_committee(automl, dataset) if is_fitted(automl) else STRATEGIES[strategy].fit(situation)
-        )
+        committee = _given_committee(automl, dataset) if is_fitted(automl) else STRATEGIES[strategy].fit(situation)
         progress.begin("comparing their ALE curves")
         curves = situation.curves(committee, count)
     regions = regions_of(curves, dataset.space)

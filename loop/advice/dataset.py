@@ -36,9 +36,7 @@ class Dataset:
     notes: list[str]
 
     @staticmethod
-    def read(
-        source: TableSource, label: str, domains: Mapping[str, Sequence[Any]] | None = None
-    ) -> "Dataset":
+    def read(source: TableSource, label: str, domains: Mapping[str, Sequence[Any]] | None = None) -> "Dataset":
         table = Table.load(source, [label])
         classes, labels = _categories(table.texts(label))
         is_labelled = ~np.isnan(labels)
@@ -47,14 +45,8 @@ class Dataset:
                 f"{table.source}: {label} has {len(classes):,} different values; it needs 2 to {MAX_CLASSES}"
             )
         if is_labelled.sum() < MIN_ROWS:
-            raise InputError(
-                f"{table.source}: only {is_labelled.sum()} rows have a label; it takes {MIN_ROWS}"
-            )
-        notes = (
-            []
-            if is_labelled.all()
-            else [f"{np.count_nonzero(~is_labelled):,} rows without a label were left out."]
-        )
+            raise InputError(f"{table.source}: only {is_labelled.sum()} rows have a label; it takes {MIN_ROWS}")
+        notes = [] if is_labelled.all() else [f"{np.count_nonzero(~is_labelled):,} rows without a label were left out."]
         names = [name for name in table.names if column_key(name) not in ("", column_key(label))]
         if len(names) > MAX_FEATURES:
             raise InputError(f"{table.source}: more than the limit of {MAX_FEATURES} features")
@@ -99,9 +91,7 @@ class Dataset:
                 index = {str(choice).lower(): code for code, choice in enumerate(feature.choices)}
                 texts = table.texts(self.titles[name])
                 columns.append(
-                    np.array(
-                        [index.get((t or "").lower(), index.get(OTHER) if t else None) for t in texts], float
-                    )
+                    np.array([index.get((t or "").lower(), index.get(OTHER) if t else None) for t in texts], float)
                 )
         return np.column_stack(columns)
 
@@ -168,9 +158,7 @@ def _numeric(table: Table, name: str, ends: Sequence[Any] | None) -> tuple[Varyi
         domain = Range.parse({"low": low, "high": high})
     is_whole = bool((present % 1 == 0).all()) and domain.low.is_integer() and domain.high.is_integer()
     is_log = 0 < domain.low * LOG_RATIO < domain.high and np.median(present) < domain.high / 10
-    return Range(
-        low=domain.low, high=domain.high, integer=is_whole, scale="log" if is_log else "linear"
-    ), codes
+    return Range(low=domain.low, high=domain.high, integer=is_whole, scale="log" if is_log else "linear"), codes
 
 
 def _categorical(table: Table, name: str, ends: Sequence[Any] | None) -> tuple[Varying | None, Floats]:
@@ -198,6 +186,4 @@ def _categories(texts: Sequence[str | None]) -> tuple[list[str], Floats]:
         if text.lower() not in empty
     }
     index = {key: code for code, key in enumerate(sorted(spellings))}
-    return [spellings[key] for key in index], np.array(
-        [index.get((text or "").lower()) for text in texts], dtype=float
-    )
+    return [spellings[key] for key in index], np.array([index.get((text or "").lower()) for text in texts], dtype=float)

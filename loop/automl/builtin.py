@@ -49,9 +49,7 @@ class Builtin:
             tried = problem.evaluate(incumbents(hints.history))
             for done in range(0, self.trials, TRIALS_PER_STEP):
                 history = [*hints.history, *_ranked(tried)]
-                tried += problem.evaluate(
-                    propose(history, min(TRIALS_PER_STEP, self.trials - done), seed + done)
-                )
+                tried += problem.evaluate(propose(history, min(TRIALS_PER_STEP, self.trials - done), seed + done))
 
         trials = _ranked(tried)
         held_out = np.stack([bagged.held_out for bagged in tried])
@@ -119,6 +117,4 @@ def _ranked(tried: list[Bagged]) -> list[Trial]:
     trials = [bagged.trial for bagged in tried]
     best = min(trial.loss for trial in trials)
     leaders = {trial.family: trial for trial in sorted(trials, key=lambda trial: -trial.loss)}
-    return [
-        t.model_copy(update={"regret": t.loss - best, "leads_family": leaders[t.family] is t}) for t in trials
-    ]
+    return [t.model_copy(update={"regret": t.loss - best, "leads_family": leaders[t.family] is t}) for t in trials]

@@ -50,9 +50,7 @@ class Hints:
     """Earlier trials to start from, and what is known of the inputs, by their column."""
 
     history: Sequence[Trial] = ()
-    monotonic: Mapping[int, int] = field(
-        default_factory=dict
-    )  # +1 or -1: the effect on the chance of class 1
+    monotonic: Mapping[int, int] = field(default_factory=dict)  # +1 or -1: the effect on the chance of class 1
     independent: Sequence[Sequence[int]] = ()  # groups that interact with no other input
 
 

@@ -26,9 +26,7 @@ class Estimators:
         for estimator in _as_list(self.estimators):
             copy = clone(estimator)
             unseeded = [
-                key
-                for key, value in copy.get_params().items()
-                if key.endswith("random_state") and value is None
+                key for key, value in copy.get_params().items() if key.endswith("random_state") and value is None
             ]
             fitted.append(copy.set_params(**dict.fromkeys(unseeded, seed)).fit(inputs, labels))
         committee = committee_of(fitted, np.unique(labels))
@@ -51,9 +49,7 @@ def committee_of(estimators: Any, classes: Any) -> Committee:
     if len(given) == 1 and isinstance(parts := getattr(given[0], "estimators_", None), list):
         # An ensemble hands its members the classes as 0, 1, ..., and bagging hands each its own columns.
         columns = getattr(given[0], "estimators_features_", [None] * len(parts))
-        members = [
-            (p, given[0].classes_[p.classes_.astype(int)], c) for p, c in zip(parts, columns, strict=True)
-        ]
+        members = [(p, given[0].classes_[p.classes_.astype(int)], c) for p, c in zip(parts, columns, strict=True)]
     if len(members) < 2:
         raise InputError("a committee needs two or more classifiers, or an ensemble of them, to disagree")
     return Committee.of({

@@ -83,9 +83,7 @@ def _network(chosen: Parameters, task: Task) -> Any:
 
 
 def _kernel(chosen: Parameters, task: Task) -> Any:
-    basis = Nystroem(
-        gamma=chosen["gamma"] / task.inputs, n_components=min(task.rows, 140), random_state=task.seed
-    )
+    basis = Nystroem(gamma=chosen["gamma"] / task.inputs, n_components=min(task.rows, 140), random_state=task.seed)
     return make_pipeline(StandardScaler(), basis, LogisticRegression(C=1 / chosen["penalty"], max_iter=100))
 
 
@@ -98,9 +96,7 @@ _FOREST_KNOBS = {"feature_share": Knob(0.7, 0.2, 1.0), "leaf_rows": Knob(2, 1, 1
 FAMILIES = {
     "extra_trees": Family(_forest(ExtraTreesClassifier), _FOREST_KNOBS, 60_000),
     "random_forest": Family(_forest(RandomForestClassifier), _FOREST_KNOBS, 30_000),
-    "boosting": Family(
-        _boosting, {"learning_rate": Knob(0.15, 0.04, 0.4), "leaves": Knob(12, 4, 40)}, 60_000
-    ),
+    "boosting": Family(_boosting, {"learning_rate": Knob(0.15, 0.04, 0.4), "leaves": Knob(12, 4, 40)}, 60_000),
     "network": Family(_network, {"width": Knob(24, 8, 48), "penalty": Knob(0.5, 0.01, 5)}, 4000),
     "kernel": Family(_kernel, {"gamma": Knob(0.7, 0.1, 4), "penalty": Knob(0.03, 0.001, 1)}, 5000),
     "polynomial": Family(_polynomial, {"penalty": Knob(1, 0.01, 30)}, 5000),

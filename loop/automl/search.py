@@ -49,6 +49,4 @@ _FAMILY = CategoricalDistribution(list(FAMILIES))
 
 def _distributions(family: str) -> dict[str, BaseDistribution]:
     knobs = FAMILIES[family].knobs
-    return {
-        f"{family}.{name}": FloatDistribution(knob.low, knob.high, log=True) for name, knob in knobs.items()
-    }
+    return {f"{family}.{name}": FloatDistribution(knob.low, knob.high, log=True) for name, knob in knobs.items()}

@@ -20,16 +20,12 @@ class Upsampled:
         try:
             import imblearn  # noqa: F401
         except ImportError:
-            raise InputError(
-                'upsampling needs imbalanced-learn: in the clone, run `pip install ".[smote]"`'
-            ) from None
+            raise InputError('upsampling needs imbalanced-learn: in the clone, run `pip install ".[smote]"`') from None
 
     def fit(self, inputs: Floats, labels: Labels, seed: int, hints: Hints) -> Committee:
         from imblearn.over_sampling import SMOTE
 
         neighbours = min(NEIGHBOURS, np.bincount(labels).min() - 1)
         if neighbours > 0:
-            inputs, labels = SMOTE(k_neighbors=int(neighbours), random_state=seed).fit_resample(
-                inputs, labels
-            )
+            inputs, labels = SMOTE(k_neighbors=int(neighbours), random_state=seed).fit_resample(inputs, labels)
         return self.automl.fit(inputs, labels, seed, hints)

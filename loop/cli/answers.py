@@ -13,18 +13,14 @@ from scenarios.errors import InputError
 
 @click.command()
 @options.study_folder
-@click.option(
-    "--out", type=PATH, metavar="PATH", help="Where to write. Default for a table: standard output."
-)
+@click.option("--out", type=PATH, metavar="PATH", help="Where to write. Default for a table: standard output.")
 @click.option("--runs", is_flag=True, help="Every run, in place of the labelled scenarios.")
 @click.option(
     "--selector",
     is_flag=True,
     help="A selector with no dependencies: --out is a .py, .c or .json file, or a folder for all three.",
 )
-@click.option(
-    "--deepcave", is_flag=True, help="The AutoML's search, as a folder for DeepCAVE's table converter."
-)
+@click.option("--deepcave", is_flag=True, help="The AutoML's search, as a folder for DeepCAVE's table converter.")
 def export(folder: Path, out: Path | None, runs: bool, selector: bool, deepcave: bool) -> None:
     """Write out the data, a selector, or the AutoML's history."""
     if runs + selector + deepcave > 1:
@@ -72,9 +68,7 @@ def recommend(folder: Path, table: Path | None, out: Path | None, as_json: bool,
 @options.study_folder
 @click.option("--out", type=PATH, metavar="FILE.html", help="Default: report.html in the study's folder.")
 @click.option("--figures", type=PATH, metavar="DIR", help="Also save each figure there.")
-@click.option(
-    "--format", "formats", default="svg", metavar="svg,pdf,png", help="Of those figures. Default: svg."
-)
+@click.option("--format", "formats", default="svg", metavar="svg,pdf,png", help="Of those figures. Default: svg.")
 def report(folder: Path, out: Path | None, figures: Path | None, formats: str) -> None:
     """Write the report: one HTML file that needs no network."""
     from loop.reporting import page
@@ -103,9 +97,7 @@ def explain(folder: Path, at: tuple[str, ...], to: tuple[str, ...], automl: bool
     from loop.explanation import explain as explaining
     from loop.explanation.text import explanation_text
 
-    start, end = (
-        options.assignments(word for given in option for word in given.split(",")) for option in (at, to)
-    )
+    start, end = (options.assignments(word for given in option for word in given.split(",")) for option in (at, to))
     explanation = explaining.explain(folder, start or None, end or None, automl)
     click.echo(explanation.model_dump_json(indent=2) if as_json else explanation_text(explanation))
 

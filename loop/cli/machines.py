@@ -76,9 +76,7 @@ def setup(what: str, python: str | None, yes: bool) -> None:
     """Install Mahimahi or auto-sklearn."""
     from loop import health
 
-    click.echo(
-        "\n".join(["This will:", *(f"  - {change}" for change in health.setup_changes(what))]), err=True
-    )
+    click.echo("\n".join(["This will:", *(f"  - {change}" for change in health.setup_changes(what))]), err=True)
     if not yes and sys.stdin.isatty() and not click.confirm("Go on?", err=True):
         raise click.ClickException("nothing was changed")
     health.setup(what, python)

@@ -14,18 +14,14 @@ PATH = click.Path(path_type=Path)
 NETWORK_OPTIONS = ("rate_mbps", "delay_ms", "loss_rate", "queue_packets", "flows", "duration_s")
 
 study_folder = click.argument("folder", type=PATH, metavar="DIR")
-table_out = click.option(
-    "--out", type=PATH, metavar="FILE.csv", help="Where to write. Default: standard output."
-)
+table_out = click.option("--out", type=PATH, metavar="FILE.csv", help="Where to write. Default: standard output.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 seed = click.option("--seed", type=int, help="One seed gives one result. Default: 0.")
 automl = click.option("--automl", metavar="NAME", help="builtin (default) or auto-sklearn.")
 threshold = click.option(
     "--threshold", metavar="T", help="For ALE regions: median (default), per-feature, budget, or a number."
 )
-pantheon = click.option(
-    "--pantheon", type=PATH, metavar="DIR", help="Your Pantheon checkout. Default: $PANTHEON_DIR."
-)
+pantheon = click.option("--pantheon", type=PATH, metavar="DIR", help="Your Pantheon checkout. Default: $PANTHEON_DIR.")
 command = click.option("--command", metavar="'PROGRAM ARGS'", help="The program of the emulator 'command'.")
 
 
@@ -49,14 +45,10 @@ emulation = together(
 )
 network = together(
     *(
-        click.option(
-            f"--{name.replace('_', '-')}", metavar="N", help="Of one network, given in place of a table."
-        )
+        click.option(f"--{name.replace('_', '-')}", metavar="N", help="Of one network, given in place of a table.")
         for name in NETWORK_OPTIONS
     ),
-    click.option(
-        "--set", "others", multiple=True, metavar="NAME=VALUE", help="Any other condition of that network."
-    ),
+    click.option("--set", "others", multiple=True, metavar="NAME=VALUE", help="Any other condition of that network."),
 )
 
 

@@ -43,13 +43,9 @@ def advise(data: Path, label: str, domains: tuple[str, ...], as_json: bool, **gi
 
 @click.command()
 @click.argument("source", type=PATH, required=False, metavar="[STUDY.toml|DATA.csv]")
-@click.option(
-    "--out", type=PATH, required=True, metavar="DIR", help="Results go there, and the same command resumes."
-)
+@click.option("--out", type=PATH, required=True, metavar="DIR", help="Results go there, and the same command resumes.")
 @click.option("--label", metavar="COLUMN", help="The classes, if the source is a table.")
-@click.option(
-    "--preset", default="quick", metavar="NAME", help="quick (default), or paper for the paper's protocol."
-)
+@click.option("--preset", default="quick", metavar="NAME", help="quick (default), or paper for the paper's protocol.")
 @click.option("--strategies", metavar="A,B", help="Any strategies, and smote. Default: the preset's.")
 @click.option("--start", type=int, help="Labelled scenarios to start with.")
 @click.option("--added", type=int, help="Scenarios that each strategy adds.")
@@ -58,9 +54,7 @@ def advise(data: Path, label: str, domains: tuple[str, ...], as_json: bool, **gi
 @click.option("--test", type=int, help="Test scenarios.")
 @click.option("--test-sets", type=int, help="Sets that they are split into.")
 @click.option("--repeats", type=int, help="Repeats, each with its own start.")
-@click.option(
-    "--accuracy", type=float, help="Count the runs needed to reach it. Default: what uniform reaches."
-)
+@click.option("--accuracy", type=float, help="Count the runs needed to reach it. Default: what uniform reaches.")
 @options.automl
 @options.threshold
 @options.emulation

@@ -23,9 +23,7 @@ def prompting_reviewer(terminal: Terminal, report: Path | None) -> Reviewer:
         decisions: dict[int, Any] = {}
         with terminal.paused():
             for number, region in enumerate(regions, 1):
-                terminal.say(
-                    f"{number:>4}. {describe(space, region.box)}  (disagreement {region.disagreement:.3f})"
-                )
+                terminal.say(f"{number:>4}. {describe(space, region.box)}  (disagreement {region.disagreement:.3f})")
             terminal.say(f"Plots: {report.resolve().as_uri()}#rounds\n{HELP}" if report else HELP)
             while (words := _next_words()) not in ([], ["accept"]):
                 try:

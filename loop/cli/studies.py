@@ -56,9 +56,7 @@ def run(study_file: Path | None, out: Path, review: bool, no_report: bool, **giv
     from loop.cli.terminal import Terminal
 
     with Terminal() as terminal:
-        reviewer = (
-            prompting_reviewer(terminal, None if no_report else out / "report.html") if review else None
-        )
+        reviewer = prompting_reviewer(terminal, None if no_report else out / "report.html") if review else None
         result = study.run(out, study_file, terminal, reviewer, not no_report, **given)
     if result["stop_reason"] == "failures":
         raise InputError(str(result["message"]))
@@ -127,22 +125,16 @@ def import_(sources: tuple[Path, ...], out: Path, study_file: Path | None, emula
     imported = import_results(sources, out, study_file, emulator=emulator)
     for failure in imported.failures:
         click.echo(f"No result: {failure}", err=True)
-    click.echo(
-        f"Imported {imported.new_runs:,} runs ({len(imported.failures):,} without a result); {imported.known_runs:,} were there already."
-    )
+    click.echo(f"Imported {imported.new_runs:,} runs; {imported.known_runs:,} were there already.")
 
 
 def _status_text(result: "Status") -> str:
     from scenarios.wording import duration
 
-    lines = {
-        "stopped": f"{result['stop_reason']}: {result['message']}" if result["stop_reason"] else "not yet"
-    }
+    lines = {"stopped": f"{result['stop_reason']}: {result['message']}" if result["stop_reason"] else "not yet"}
     if result["interval"]:
         low, high = result["interval"]
-        lines["accuracy"] = (
-            f"{result['balanced_accuracy']:.3f} balanced, 95% interval {low:.3f} to {high:.3f}"
-        )
+        lines["accuracy"] = f"{result['balanced_accuracy']:.3f} balanced, 95% interval {low:.3f} to {high:.3f}"
     if result["noise_ceiling"]:
         lines["ceiling"] = f"about {result['noise_ceiling']:.2f}, set by the noise between runs"
     lines["training"] = f"{result['training_scenarios']:,} scenarios, {result['training_runs']:,} runs"

@@ -31,9 +31,7 @@ def score(labels: Labels, predicted: Labels, weights: Floats, looks: int = 1) ->
     if len(np.unique(labels)) < 2:
         return None
     z = NormalDist().inv_cdf(1 - MISS_RATE / 2 / looks)
-    recalls, lows, highs = np.array(
-        [_recall(predicted[labels == c] == c, weights[labels == c], z) for c in (0, 1)]
-    ).T
+    recalls, lows, highs = np.array([_recall(predicted[labels == c] == c, weights[labels == c], z) for c in (0, 1)]).T
     accuracy = recalls.mean()
     return Score(
         accuracy=accuracy,

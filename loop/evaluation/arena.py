@@ -36,9 +36,7 @@ class Arena(Protocol):
 class Emulated:
     """Each scenario is emulated once, whichever strategies and repeats ask for it."""
 
-    def __init__(
-        self, ledger: Ledger, launcher: Launcher, settings: Settings, plan: Plan, progress: Progress
-    ) -> None:
+    def __init__(self, ledger: Ledger, launcher: Launcher, settings: Settings, plan: Plan, progress: Progress) -> None:
         self._ledger, self._launcher, self._settings, self._plan, self._progress = (
             ledger,
             launcher,
@@ -59,9 +57,7 @@ class Emulated:
         scenarios = ledger.space.scenarios(codes)
         keys = [(key_of(s), order) for s, order in zip(scenarios, orders or [None] * len(codes), strict=True)]
         new = [index for index, key in enumerate(keys) if key not in self._ids]
-        ids = ledger.add(
-            [scenarios[index] for index in new], TRAINING, 0, run_order=[keys[index][1] for index in new]
-        )
+        ids = ledger.add([scenarios[index] for index in new], TRAINING, 0, run_order=[keys[index][1] for index in new])
         self._ids |= zip((keys[index] for index in new), ids, strict=True)
         label_pending(ledger, self._launcher, self._settings.seed, self._progress)
         rows = [self._ids[key] for key in keys]

@@ -56,9 +56,7 @@ def compare(
     if label is None and str(source).lower().endswith(".csv"):
         raise InputError(f"{source}: name the table's classes with --label")
     dataset = None if label is None else Dataset.read(source, label)
-    plan, usual = preset_plan(
-        preset, dataset is not None, {key: options.pop(key, None) for key in Plan.model_fields}
-    )
+    plan, usual = preset_plan(preset, dataset is not None, {key: options.pop(key, None) for key in Plan.model_fields})
     settings = table_settings(dataset, **options) if dataset else load_settings(source).changed(**options)
     arms = _arms(strategies or usual, dataset is not None)
     automl = make_automl(settings.automl, settings.search, progress)
@@ -115,9 +113,7 @@ def _arms(strategies: str | Sequence[str] | Mapping[str, Strategy], is_table: bo
     known = STRATEGIES | {SMOTE: passive}
     if is_table:  # only its own rows have labels
         known = {
-            name: known.get(f"{name}-pool", strategy)
-            for name, strategy in known.items()
-            if not strategy.is_thrifty
+            name: known.get(f"{name}-pool", strategy) for name, strategy in known.items() if not strategy.is_thrifty
         }
     names = [*map(fold, strategies.replace(",", " ").split() if isinstance(strategies, str) else strategies)]
     for name in set(names) - known.keys():
@@ -141,9 +137,7 @@ class _Contest:
     def attempt(self, name: str, strategy: Strategy) -> Attempt:
         training, runs, test = self.split.start, self.split.start_runs, self.split.test
         if not training.has_two_classes:
-            raise InputError(
-                "every scenario of the start has the same label; raise --start, or widen the space"
-            )
+            raise InputError("every scenario of the start has the same label; raise --start, or widen the space")
         history: list[Trial] = []
         points: list[tuple[int, int, float]] = []
         batches = [] if name in (START, SMOTE) else self.plan.batches(len(training))
@@ -156,9 +150,7 @@ class _Contest:
                 model = self._fit(situation, strategy.fit if strategy.has_own_model else Situation.fit_automl)
             answer = None
             if strategy.is_thrifty:
-                answer = distil(
-                    model, training, training, self.settings.label, self.settings.domain, situation.rng
-                )
+                answer = distil(model, training, training, self.settings.label, self.settings.domain, situation.rng)
             predicted = answer.labels(test.codes) if answer else model.predict(test.codes)
             points.append((len(training), runs, balanced_accuracy(test.labels, predicted)))
             if batch:
@@ -185,8 +177,8 @@ class _Contest:
             number,
             history,
             pool=self.split.pool,
-            encode=dataset and dataset.encode,
-            grids=dataset and dataset.grids(TABLE_BINS),
+            encode=dataset.encode if dataset else None,
+            grids=dataset.grids(TABLE_BINS) if dataset else None,
         )
 
     def _fit(self, situation: Situation, fit: Fit) -> Committee:

@@ -35,13 +35,9 @@ class Arm(Record):
     curve_scenarios: list[float]
     curve_runs: list[float]
     curve: list[Estimate]
-    runs_to_reach: (
-        Estimate | None
-    )  # None if its mean curve never gets there; an infinite end if some resamples do not
+    runs_to_reach: Estimate | None  # None if its mean curve never gets there; an infinite end if some resamples do not
     p_across_repeats: dict[str, float]  # one-sided Wilcoxon: that this arm is no better than the one named
-    p_across_test_sets: dict[
-        str, float
-    ]  # as the paper tests; the sets of one model are not independent trials
+    p_across_test_sets: dict[str, float]  # as the paper tests; the sets of one model are not independent trials
 
 
 class Comparison(Record):
@@ -50,32 +46,32 @@ class Comparison(Record):
     arms: list[Arm]
 
     def text(self) -> str:
-        references = [
-            name for name in (START, "uniform") if any(name in arm.p_across_repeats for arm in self.arms)
-        ]
-        head = f"{'strategy':<16}{'added':>6}  {'balanced accuracy (95%)':<26}{f'runs to {self.accuracy_to_reach:.3f}':<24}"
-        lines = [head + "".join(f"{f'p > {name}':<20}" for name in references)]
+        references = [name for name in (START, "uniform") if any(name in arm.p_across_repeats for arm in self.arms)]
+        head = ["strategy", "added", "balanced accuracy (95%)", f"runs to {self.accuracy_to_reach:.3f}"]
+        rows = [head + [f"p, beats {name}" for name in references]]
         for arm in self.arms:
             accuracy, reach = arm.accuracy, arm.runs_to_reach
-            line = f"{arm.name:<16}{arm.added_scenarios:>6.0f}  {f'{accuracy.value:.4f} ± {accuracy.high - accuracy.value:.4f}':<26}"
-            line += f"{f'{reach.value:.0f} ({reach.low:.0f} to {reach.high:.0f})' if reach else 'not reached':<24}"
-            for name in references:
-                tests = (arm.p_across_repeats, arm.p_across_test_sets)
-                line += f"{' / '.join(f'{p[name]:.2g}' for p in tests) if name in tests[0] else '':<20}"
-            lines.append(line)
+            tests = (arm.p_across_repeats, arm.p_across_test_sets)
+            rows.append(
+                [
+                    arm.name,
+                    f"{arm.added_scenarios:.0f}",
+                    f"{accuracy.value:.4f} ± {accuracy.high - accuracy.value:.4f}",
+                    f"{reach.value:.0f} ({reach.low:.0f} to {reach.high:.0f})" if reach else "not reached",
+                    *(" / ".join(f"{p[name]:.2g}" for p in tests if name in p) for name in references),
+                ]
+            )
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         note = f"p: one-sided Wilcoxon, across the {self.repeats} repeats / across all their test sets, which flatters."
-        return "\n".join([*map(str.rstrip, lines), note])
+        return "\n".join([*lines, note])
 
 
 def summarise(attempts: Mapping[str, Sequence[Attempt]], accuracy: float | None) -> Comparison:
     finals = {name: np.array([attempt.accuracies[-1] for attempt in own]) for name, own in attempts.items()}
-    by_set = {
-        name: np.concatenate([attempt.by_test_set for attempt in own]) for name, own in attempts.items()
-    }
+    by_set = {name: np.concatenate([attempt.by_test_set for attempt in own]) for name, own in attempts.items()}
     if accuracy is None:
-        accuracy = float(
-            finals["uniform"].mean() if "uniform" in finals else min(map(np.mean, finals.values()))
-        )
+        accuracy = float(finals["uniform"].mean() if "uniform" in finals else min(map(np.mean, finals.values())))
     arms = []
     for name, own in attempts.items():
         scenarios, runs, curves = (
@@ -116,8 +112,7 @@ def runs_to_reach(runs: Floats, curves: Floats, accuracy: float) -> Estimate | N
     if np.isinf(value := crossing(np.arange(len(runs)))):
         return None
     resamples = [
-        crossing(picks)
-        for picks in np.random.default_rng(0).integers(len(runs), size=(BOOTSTRAPS, len(runs)))
+        crossing(picks) for picks in np.random.default_rng(0).integers(len(runs), size=(BOOTSTRAPS, len(runs)))
     ]
     low, high = np.quantile(resamples, [0.025, 0.975], method="inverted_cdf")
     return Estimate(value=value, low=low, high=high)

@@ -45,15 +45,11 @@ def partial_dependence(subject: Subject, name: str) -> list[Dependence]:
     def over(where: dict[str, tuple[float, float]]) -> Dependence:
         rows = Union(space, [where]).membership(background)[:, 0]
         mean, spread = curves[rows].mean(axis=0), np.sqrt(variances[rows].mean(axis=0))
-        return Dependence(
-            feature=name, where=where, grid=grid.tolist(), mean=mean.tolist(), spread=spread.tolist()
-        )
+        return Dependence(feature=name, where=where, grid=grid.tolist(), mean=mean.tolist(), spread=spread.tolist())
 
     others = background.copy()
     others[:, column] = 0
-    tree = DecisionTreeRegressor(max_depth=1, min_samples_leaf=BACKGROUND // 5, random_state=0).fit(
-        others, variances
-    )
+    tree = DecisionTreeRegressor(max_depth=1, min_samples_leaf=BACKGROUND // 5, random_state=0).fit(others, variances)
     whole, parts = over({}), [over(box) for box, _ in leaf_boxes(tree, space)]
     is_tighter = min(np.mean(part.spread) for part in parts) < (1 - MIN_TIGHTENING) * np.mean(whole.spread)
     return [whole, *parts] if is_tighter else [whole]
@@ -68,18 +64,10 @@ def pair_effect(subject: Subject, first: str, second: str) -> PairEffect:
     space, names = subject.space, list(subject.space.varying)
     grids = [space.axes[name].grid(PAIR_BINS) for name in (first, second)]
     rows = varied(subject.uniform(PAIR_BACKGROUND), names.index(first), grids[0]).reshape(-1, len(names))
-    means = (
-        subject(varied(rows, names.index(second), grids[1]))
-        .reshape(PAIR_BACKGROUND, *map(len, grids))
-        .mean(axis=0)
-    )
+    means = subject(varied(rows, names.index(second), grids[1])).reshape(PAIR_BACKGROUND, *map(len, grids)).mean(axis=0)
     for axis, (name, grid) in enumerate(zip((first, second), grids, strict=True)):
-        means -= np.average(
-            means, axis=axis, weights=_cell_shares(space.axes[name].to_unit(grid)), keepdims=True
-        )
-    return PairEffect(
-        features=(first, second), grids=(grids[0].tolist(), grids[1].tolist()), effects=means.tolist()
-    )
+        means -= np.average(means, axis=axis, weights=_cell_shares(space.axes[name].to_unit(grid)), keepdims=True)
+    return PairEffect(features=(first, second), grids=(grids[0].tolist(), grids[1].tolist()), effects=means.tolist())
 
 
 def _cell_shares(positions: Floats) -> Floats:

@@ -97,9 +97,7 @@ def explain_subject(
             local_importance=local_importance(subject, start),
             to=to_point,
             ablation=ablation_path(subject, start, end),
-            dependence=[
-                curve for name in singles[:SHOWN_FEATURES] for curve in partial_dependence(subject, name)
-            ],
+            dependence=[curve for name in singles[:SHOWN_FEATURES] for curve in partial_dependence(subject, name)],
             pair=pair_effect(subject, *pairs[0]) if pairs else None,
             rules=rule_list(subject),
             formula=formula(subject),
@@ -110,9 +108,7 @@ def _typical(subject: Subject, is_yes: bool) -> Floats:
     """Of the points with a clear answer, that nearest to their middle."""
     codes = subject.uniform(1024)
     chances = subject(codes) * (1 if is_yes else -1)
-    clear = codes[
-        chances >= np.quantile(chances[chances >= min(0.5 if is_yes else -0.5, chances.max())], 0.5)
-    ]
+    clear = codes[chances >= np.quantile(chances[chances >= min(0.5 if is_yes else -0.5, chances.max())], 0.5)]
     inputs = subject.space.encode(clear)
     nearest = clear[np.linalg.norm(inputs - inputs.mean(axis=0), axis=1).argmin()]
     return np.array(
@@ -129,6 +125,4 @@ def _point(space: Space, given: Mapping[str, Any], rest: Floats) -> Floats:
         axis = space.axes[name]
         if not (axis.low <= code <= axis.high or (name == "loss_rate" and 0 <= code <= axis.high)):
             raise InputError(f"{name} is {code:g}, outside the studied {axis.low:g} to {axis.high:g}")
-    return np.array(
-        [box[name][0] if name in box else code for name, code in zip(space.varying, rest, strict=True)]
-    )
+    return np.array([box[name][0] if name in box else code for name, code in zip(space.varying, rest, strict=True)])

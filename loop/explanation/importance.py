@@ -38,9 +38,7 @@ def functional_anova(subject: Subject) -> list[Importance]:
     base = {"f_A": subject(first)[None], "f_B": subject(second)[None]}
 
     def indices(groups: list[tuple[int, ...]]) -> tuple[Floats, Floats]:
-        mixed = np.stack(
-            [subject(np.where(np.isin(range(len(names)), group), second, first)) for group in groups]
-        )
+        mixed = np.stack([subject(np.where(np.isin(range(len(names)), group), second, first)) for group in groups])
         found = stats.sobol_indices(
             func={key: values.copy() for key, values in base.items()} | {"f_AB": mixed[:, None]}, n=SAMPLES
         )
@@ -62,13 +60,10 @@ def local_importance(subject: Subject, point: Floats) -> list[Importance]:
     """Each feature's share of the variance when it alone moves."""
     steps = (np.arange(LOCAL_STEPS) + 0.5) / LOCAL_STEPS
     axes = enumerate(subject.space.axes.values())
-    variances = np.array(
-        [subject(varied(point[None], column, axis.from_unit(steps))).var() for column, axis in axes]
-    )
+    variances = np.array([subject(varied(point[None], column, axis.from_unit(steps))).var() for column, axis in axes])
     shares = variances / max(variances.sum(), 1e-300)
     found = [
-        Importance(features=(name,), share=share)
-        for name, share in zip(subject.space.varying, shares, strict=True)
+        Importance(features=(name,), share=share) for name, share in zip(subject.space.varying, shares, strict=True)
     ]
     return sorted(found, key=lambda found: -found.share)
 
@@ -85,9 +80,7 @@ def ablation_path(subject: Subject, start: Floats, end: Floats) -> list[Ablation
         name = list(subject.space.varying)[differing[best]]
         flips = bool((chances[best] >= 0.5) != (subject(point) >= 0.5))
         path.append(
-            AblationStep(
-                feature=name, before=before[name], after=after[name], chance=chances[best], flips=flips
-            )
+            AblationStep(feature=name, before=before[name], after=after[name], chance=chances[best], flips=flips)
         )
         point = options[best]
     return path

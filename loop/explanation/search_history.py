@@ -41,9 +41,7 @@ def setting_of(trial: Trial) -> Scenario:
 def search_subject(trials: list[Trial]) -> Subject:
     """The chance that a setting lands in the better half of the trials, by a forest fitted to them."""
     regrets = np.array([trial.regret for trial in trials])
-    forest = ExtraTreesRegressor(
-        MEMBERS * TREES_PER_MEMBER, min_samples_leaf=2, bootstrap=True, random_state=0
-    )
+    forest = ExtraTreesRegressor(MEMBERS * TREES_PER_MEMBER, min_samples_leaf=2, bootstrap=True, random_state=0)
     forest.fit(
         SEARCH_SPACE.encode(SEARCH_SPACE.codes([setting_of(trial) for trial in trials])),
         regrets <= np.median(regrets),

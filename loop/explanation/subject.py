@@ -21,9 +21,7 @@ class Subject:
 
     def uniform(self, count: int, seed: int = 0) -> Floats:
         """Explanations average over these, not over the samples, which crowd the boundary. `count` is a power of 2."""
-        return self.space.from_unit(
-            qmc.Sobol(len(self.space.varying), rng=np.random.default_rng(seed)).random(count)
-        )
+        return self.space.from_unit(qmc.Sobol(len(self.space.varying), rng=np.random.default_rng(seed)).random(count))
 
 
 def varied(codes: Floats, column: int, values: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Short stand-ins for a model's boundary: a rule list and a formula. Agreement is measured on fresh points."""
 
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -45,18 +46,14 @@ def rule_list(subject: Subject) -> RuleList:
     codes, fresh = subject.uniform(SAMPLES), subject.uniform(SAMPLES, seed=1)
     tree = DecisionTreeClassifier(max_leaf_nodes=LEAVES, min_samples_leaf=SAMPLES // 200, random_state=0)
     tree.fit(codes, subject(codes) >= 0.5)
-    boxes = [
-        box for box, node in leaf_boxes(tree, subject.space) if tree.classes_[tree.tree_.value[node].argmax()]
-    ]
+    boxes = [box for box, node in leaf_boxes(tree, subject.space) if tree.classes_[tree.tree_.value[node].argmax()]]
     holds, is_yes = Union(subject.space, boxes).membership(fresh), subject(fresh) >= 0.5
     rules = [
         Rule(box=box, share=inside.mean(), precision=is_yes[inside].mean())
         for box, inside in zip(boxes, holds.T, strict=True)
         if inside.any()
     ]
-    return RuleList(
-        rules=sorted(rules, key=lambda rule: -rule.share), agreement=np.mean(holds.any(axis=1) == is_yes)
-    )
+    return RuleList(rules=sorted(rules, key=lambda rule: -rule.share), agreement=np.mean(holds.any(axis=1) == is_yes))
 
 
 def formula(subject: Subject) -> Formula:
@@ -83,16 +80,13 @@ def formula(subject: Subject) -> Formula:
         agreement = np.mean((constant + fresh_terms[:, chosen] @ factors > 0) == is_fresh_yes)
         if agreement >= best.agreement + MIN_TERM_GAIN:
             parts = [
-                f" {'-' if f < 0 else '+'} {abs(f):g}*{texts[term]}"
-                for f, term in zip(factors, chosen, strict=True)
+                f" {'-' if f < 0 else '+'} {abs(f):g}*{texts[term]}" for f, term in zip(factors, chosen, strict=True)
             ]
             best = Formula(expression=f"{constant:g}{''.join(parts)}", agreement=agreement)
     return best
 
 
-def _most_promising(
-    terms: Floats, chosen: list[int], is_yes: "np.typing.NDArray[np.bool_]", chances: Floats
-) -> int:
+def _most_promising(terms: Floats, chosen: list[int], is_yes: "np.typing.NDArray[np.bool_]", chances: Floats) -> int:
     root_weights = np.sqrt(chances * (1 - chances) + 1e-9)[:, None]
     known, _ = np.linalg.qr(np.column_stack([np.ones(len(terms)), terms[:, chosen]]) * root_weights)
     novelty = terms * root_weights - known @ (known.T @ (terms * root_weights))
@@ -103,12 +97,10 @@ def _most_promising(
 
 def _terms(space: Space, codes: Floats) -> tuple[list[str], Floats]:
     """Each feature on its own scale, about its middle; and every product of two."""
-    factors = {}
+    factors: dict[str, Any] = {}
     for (name, feature), column in zip(space.varying.items(), codes.T, strict=True):
         if isinstance(feature, Choice):
-            factors |= {
-                f"({name} == {choice!r})": column == code for code, choice in enumerate(feature.choices)
-            }
+            factors |= {f"({name} == {choice!r})": column == code for code, choice in enumerate(feature.choices)}
             continue
         middle = float(f"{float(feature.from_unit(0.5)):.2g}")
         if feature.scale == "log":

@@ -35,7 +35,7 @@ def sections(explanation: Explanation) -> dict[str, Section]:
     singles = [found for found in explanation.importance if len(found.features) == 1]
     pairs = [found for found in explanation.importance if len(found.features) == 2][:SHOWN_PAIRS]
     rules = [
-        f"{describe(space, rule.box)}  ({percent(rule.share)} of the space; the model agrees in {percent(rule.precision)} of it)"
+        f"{describe(space, rule.box)}  ({percent(rule.share)} of the space, {percent(rule.precision)} right)"
         for rule in explanation.rules.rules
     ]
     steps = [
@@ -64,7 +64,7 @@ def sections(explanation: Explanation) -> dict[str, Section]:
             [_pair(explanation.pair, space)] if explanation.pair else ["There is none."],
         ),
         "rules": Section(
-            f"Rules: {claim} if any holds (they agree with the model on {explanation.rules.agreement:.0%} of the space)",
+            f"Rules: {claim} if any holds (they agree with the model on {explanation.rules.agreement:.0%})",
             rules or ["No simple rule says so anywhere."],
         ),
         "formula": Section(

@@ -27,9 +27,7 @@ def accumulated_local_effects(
     order = np.argsort(values, kind="stable")
     # A bin holds its upper edge, and the first holds both.
     ends = np.concatenate([[0], np.searchsorted(values[order], grid[1:-1], side="right"), [len(rows)]])
-    chosen = [
-        order[_rows_for_bin(ends[b], ends[b + 1], len(rows), rows_per_bin)] for b in range(len(grid) - 1)
-    ]
+    chosen = [order[_rows_for_bin(ends[b], ends[b + 1], len(rows), rows_per_bin)] for b in range(len(grid) - 1)]
     sizes = np.array([len(members) for members in chosen])
 
     lower = rows[np.concatenate(chosen)]

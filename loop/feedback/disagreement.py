@@ -17,9 +17,7 @@ NO_DISAGREEMENT = 1e-9
 Threshold = str | float | Mapping[str, float]
 
 
-def committee_curves(
-    committee: Committee, space: Space, codes: Floats, grids: Mapping[str, Floats]
-) -> list[Curve]:
+def committee_curves(committee: Committee, space: Space, codes: Floats, grids: Mapping[str, Floats]) -> list[Curve]:
     """A curve for each feature. With several classes, it is of the class on which the members differ most."""
     curves = []
     for name, grid in grids.items():

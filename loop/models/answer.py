@@ -31,9 +31,7 @@ class Answer:
     space: Space
     rule: LabelRule
     log_odds: Surface  # of the committee's vote, then of some of its members
-    performance: (
-        Surface | None
-    )  # for each scheme the log of its throughput; then of its delay above the path's
+    performance: Surface | None  # for each scheme the log of its throughput; then of its delay above the path's
     scatter: Floats  # the standard deviation of a run about each of those
 
     def chance(self, codes: Floats) -> Floats:
@@ -74,15 +72,11 @@ class Answer:
         """For each scenario the rivals, with that first which is likeliest to settle the label on its own."""
         if self.performance is None or len(codes) == 0:
             return [list(self.rule.rivals)] * len(codes)
-        throughput_mbps, delay_ms, flows = self._imagined_runs(
-            codes, self.performance(self.space.encode(codes))
-        )
+        throughput_mbps, delay_ms, flows = self._imagined_runs(codes, self.performance(self.space.encode(codes)))
         settles = []
         for rival in range(1, len(self.rule.schemes)):
             pair = [0, rival]
-            settles.append(
-                (self.rule.labels(throughput_mbps[..., pair], delay_ms[..., pair], flows) == 0).mean(axis=1)
-            )
+            settles.append((self.rule.labels(throughput_mbps[..., pair], delay_ms[..., pair], flows) == 0).mean(axis=1))
         ranks = np.argsort(-np.column_stack(settles), axis=1, kind="stable")
         return [[self.rule.rivals[rival] for rival in row] for row in ranks]
 
@@ -90,9 +84,7 @@ class Answer:
         throughput_mbps, delay_ms, flows = self._imagined_runs(codes, logs)
         delay_ms[..., 0], throughput_mbps[..., 0] = np.nan, np.nan
         winners = self.rule.winners(throughput_mbps, delay_ms, flows)
-        return np.column_stack(
-            [(winners == rival).mean(axis=1) for rival in range(1, len(self.rule.schemes))]
-        )
+        return np.column_stack([(winners == rival).mean(axis=1) for rival in range(1, len(self.rule.schemes))])
 
     def _imagined_runs(self, codes: Floats, logs: Floats) -> tuple[Floats, Floats, Floats]:
         """(rows, draws, schemes). Every row gets the same noise, so its answer does not depend on the others."""

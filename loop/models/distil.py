@@ -40,9 +40,7 @@ def distil(
     codes = np.concatenate([sample(domain, LESSONS, rng), rng.permutation(training.codes)[: LESSONS // 4]])
     by_member = committee.by_member(codes)[..., 1]
     kept = np.unique(np.linspace(0, len(by_member) - 1, KEPT_MEMBERS).round().astype(int))
-    log_odds = _imitate(
-        space, codes, np.column_stack([committee.weights @ by_member, by_member[kept].T]), rng
-    )
+    log_odds = _imitate(space, codes, np.column_stack([committee.weights @ by_member, by_member[kept].T]), rng)
     return Answer(space, rule, log_odds, *_performance(space, measured, rng))
 
 
@@ -53,9 +51,7 @@ def _imitate(space: Space, codes: Floats, chances: Floats, rng: np.random.Genera
     kept = rng.random(len(codes)) < interest
     kept[:LABEL_BUMPS] = True
     inputs, chances, interest = space.encode(codes[kept]), chances[kept], interest[kept]
-    centres = rng.choice(
-        len(inputs), min(LABEL_BUMPS, len(inputs)), replace=False, p=interest / interest.sum()
-    )
+    centres = rng.choice(len(inputs), min(LABEL_BUMPS, len(inputs)), replace=False, p=interest / interest.sum())
     basis = Basis(LABEL_RELEVANCE * directions(space), inputs[centres])
     features, log_odds = basis(inputs), logit(chances)
     offsets = log_odds.mean(axis=0)
@@ -65,15 +61,13 @@ def _imitate(space: Space, codes: Floats, chances: Floats, rng: np.random.Genera
 
 
 def _performance(space: Space, measured: Examples, rng: np.random.Generator) -> tuple[Surface | None, Floats]:
-    """Whether a run was skipped depends on other schemes' results alone, so each scheme's own runs are a fair sample."""
+    """A run is skipped for other schemes' results alone, so each scheme's own runs are a fair sample."""
     has_run = ~np.isnan(measured.throughput_mbps)
     if not has_run.size or (has_run.sum(axis=0) < MIN_RUNS).any():
         return None, np.empty(0)
     inputs = space.encode(measured.codes)
     queuing_ms = np.maximum(measured.delay_ms - space.column("delay_ms", measured.codes, 0)[:, None], 0)
-    logs = np.log(
-        np.stack([np.maximum(measured.throughput_mbps, np.sqrt(TINY)), queuing_ms + DELAY_OFFSET_MS])
-    )
+    logs = np.log(np.stack([np.maximum(measured.throughput_mbps, np.sqrt(TINY)), queuing_ms + DELAY_OFFSET_MS]))
     basis = Basis(PERFORMANCE_RELEVANCE * directions(space), rng.permutation(inputs)[:PERFORMANCE_BUMPS])
     features = basis(inputs)
     offsets = np.nanmean(logs, axis=1)
@@ -81,7 +75,5 @@ def _performance(space: Space, measured: Examples, rng: np.random.Generator) -> 
     for scheme, rows in enumerate(has_run.T):
         centred = logs[:, rows, scheme].T - offsets[:, scheme]
         weights[..., scheme] = ridge(features[rows], centred, PERFORMANCE_PENALTY)
-        scatter[:, scheme] = (
-            np.median(np.abs(centred - features[rows] @ weights[..., scheme]), axis=0) * 1.4826
-        )
+        scatter[:, scheme] = np.median(np.abs(centred - features[rows] @ weights[..., scheme]), axis=0) * 1.4826
     return basis.surface(weights.reshape(len(weights), -1), offsets.ravel()), scatter.ravel()

@@ -88,9 +88,7 @@ class MarginModel:
             chances = ndtr(drawn.over_floor[:, 0] / self.noise[0]) * ndtr(lead / self.noise[-1])
             return _balanced(chances.T, positive_share)
 
-        return Committee(
-            [f"margins {draw + 1}" for draw in range(DRAWS)], np.full(DRAWS, 1 / DRAWS), by_member
-        )
+        return Committee([f"margins {draw + 1}" for draw in range(DRAWS)], np.full(DRAWS, 1 / DRAWS), by_member)
 
 
 def fit_margins(
@@ -104,18 +102,14 @@ def fit_margins(
         return None
     expected = guide or (lambda codes: np.zeros((len(codes), targets.shape[1])))
     inputs, guided = space.encode(examples.codes), expected(examples.codes)
-    slopes = np.array(
-        [_slope(guided[rows, margin], targets[rows, margin]) for margin, rows in enumerate(is_known.T)]
-    )
+    slopes = np.array([_slope(guided[rows, margin], targets[rows, margin]) for margin, rows in enumerate(is_known.T)])
     residuals = targets - slopes * guided
     elsewhere = space.encode(sample(domain, SPREAD_CENTRES, rng))
 
     def fit(margin: int, own_rng: np.random.Generator) -> tuple[Surface, float]:
         known = inputs[is_known[:, margin]], residuals[is_known[:, margin], margin]
         kernel = process.tune(*known, directions(space), own_rng)
-        return process.posterior(
-            *known, kernel, elsewhere, DRAWS, own_rng
-        ).in_single_precision(), kernel.noise
+        return process.posterior(*known, kernel, elsewhere, DRAWS, own_rng).in_single_precision(), kernel.noise
 
     surfaces, noise = zip(*in_threads(fit, range(len(slopes)), rng.spawn(len(slopes))), strict=True)
 

@@ -94,16 +94,12 @@ def ridge(features: Floats, targets: Floats, penalty: float) -> Floats:
 def posterior(
     inputs: Floats, targets: Floats, kernel: Kernel, elsewhere: Floats, draws: int, rng: np.random.Generator
 ) -> Surface:
-    """The mean, then each draw. `elsewhere` are more centres, spread over the space, so that the draws differ where there is no data."""
-    basis = Basis(
-        kernel.metric, np.concatenate([rng.permutation(inputs)[: MAX_BUMPS - len(elsewhere)], elsewhere])
-    )
+    """The mean, then each draw. `elsewhere` are more centres, so that draws differ where there is no data."""
+    basis = Basis(kernel.metric, np.concatenate([rng.permutation(inputs)[: MAX_BUMPS - len(elsewhere)], elsewhere]))
     features, offset = basis(inputs), targets.mean()
     penalty = (kernel.noise / kernel.amplitude) ** 2
     factor = linalg.cholesky(features.T @ features + penalty * np.eye(features.shape[1]), check_finite=False)
-    root = linalg.lapack.dtrtri(factor)[
-        0
-    ]  # times its transpose, the weights' covariance over the noise's variance
+    root = linalg.lapack.dtrtri(factor)[0]  # times its transpose, the weights' covariance over the noise's variance
     mean = root @ (root.T @ (features.T @ (targets - offset)))
     deviations = kernel.noise * root @ rng.standard_normal((len(mean), draws // 2))
     weights = mean[:, None] + np.column_stack([np.zeros(len(mean)), deviations, -deviations])

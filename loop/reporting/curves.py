@@ -46,20 +46,14 @@ def band(x: Figure, title: str, color: Figure, **y_options: object) -> list[Figu
     ]
 
 
-def ale_panel(
-    name: str, feature: Varying, rounds: Sequence[tuple[int, Curve, Sequence[Region]]], title: str
-) -> Figure:
+def ale_panel(name: str, feature: Varying, rounds: Sequence[tuple[int, Curve, Sequence[Region]]], title: str) -> Figure:
     """The paper's Figure 1 for one feature. The parameter `shown_round` picks among the rounds."""
     axis, curves, shades = feature.axis, [], []
     for number, curve, regions in rounds:
         mean, spread = np.array(curve.mean), np.array(curve.spread)
         x = shown(name, feature, curve.grid)
-        curves += table(round=[number] * len(x), x=x, mean=mean, low=mean - spread, high=mean + spread)[
-            "values"
-        ]
-        sampled = [
-            region for region in regions if curve.feature in region.box and region.decision != "dropped"
-        ]
+        curves += table(round=[number] * len(x), x=x, mean=mean, low=mean - spread, high=mean + spread)["values"]
+        sampled = [region for region in regions if curve.feature in region.box and region.decision != "dropped"]
         focus_count = max(sum(region.reason == "focus" for region in regions), 1)
         for region in sampled:
             low, high = shown(
@@ -76,7 +70,7 @@ def ale_panel(
                 }
             )
     grid = rounds[-1][1].grid
-    x_axis = feature_axis("x", name, feature, is_skewed=axis.low >= 0 and np.median(grid) < axis.high / 20)
+    x_axis = feature_axis("x", name, feature, is_skewed=axis.low >= 0 and float(np.median(grid)) < axis.high / 20)
 
     def shading(is_focus: bool, color: str, **extent: Figure) -> Figure:
         encoding = {"x": x_axis, "x2": {"field": "end"}, "opacity": quantity("opacity", scale=None), **extent}
@@ -126,18 +120,14 @@ def accuracy_figure(rounds: Sequence[Round], target: float | None) -> Figure:
     }
     color = {"datum": "accuracy", "scale": names}
     layers = band(x, "balanced accuracy", color, scale={"zero": False})
-    layers.append(
-        {"mark": {"type": "point", "filled": True, "tooltip": True}, "encoding": layers[1]["encoding"]}
-    )
+    layers.append({"mark": {"type": "point", "filled": True, "tooltip": True}, "encoding": layers[1]["encoding"]})
     if levels:
         encoding = {
             "y": quantity("level", "balanced accuracy"),
             "color": {"field": "name", "type": "nominal", "scale": names},
         }
         lines = table(name=list(levels), level=list(levels.values()))
-        layers.append(
-            {"data": lines, "mark": {"type": "rule", "strokeDash": [6, 4], "size": 2}, "encoding": encoding}
-        )
+        layers.append({"data": lines, "mark": {"type": "rule", "strokeDash": [6, 4], "size": 2}, "encoding": encoding})
     return {**WIDE, "data": data, "layer": layers}
 
 
@@ -149,9 +139,7 @@ def learning_figure(comparison: "Comparison") -> Figure:
     ]
     scale = {"domain": [arm.name for arm in comparison.arms], "range": [GREY, *PALETTE[:-1], "black"]}
     color = {"field": "strategy", "type": "nominal", "scale": scale, "legend": {"columns": 5}}
-    layers = band(
-        log_axis("x", "training runs", padding=12), "balanced accuracy", color, scale={"zero": False}
-    )
+    layers = band(log_axis("x", "training runs", padding=12), "balanced accuracy", color, scale={"zero": False})
     layers.append({"mark": {"type": "point", "filled": True}, "encoding": layers[1]["encoding"]})
     return {**WIDE, "data": {"values": rows}, "layer": layers}
 

@@ -81,7 +81,7 @@ def by_scheme(schemes: Sequence[str], field: str = "scheme") -> dict[str, Any]:
 
 def shown(name: str, feature: Varying, codes: Any) -> Floats:
     """Codes in the unit of the feature's axis."""
-    return np.asarray(codes, float) * (1 if isinstance(feature, Choice) else term(name)[2])
+    return np.asarray(np.multiply(codes, 1 if isinstance(feature, Choice) else term(name)[2]), float)
 
 
 def feature_axis(field: str, name: str, feature: Varying, is_skewed: bool = False) -> dict[str, Any]:
@@ -108,9 +108,7 @@ def feature_axis(field: str, name: str, feature: Varying, is_skewed: bool = Fals
         domain[0] = domain[0] if axis.scale == "log" else domain[0] + axis.half_step
         return quantity(field, axis_title(name), scale=scale | {"domain": domain, "nice": False}, axis=ticks)
     ticks = {"tickMinStep": 1, "format": ",d"} if axis.integer else {}
-    return quantity(
-        field, axis_title(name), scale={"domain": domain, "nice": False, "zero": False}, axis=ticks
-    )
+    return quantity(field, axis_title(name), scale={"domain": domain, "nice": False, "zero": False}, axis=ticks)
 
 
 def _round_ticks(low: float, high: float) -> list[float]:

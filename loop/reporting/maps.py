@@ -39,9 +39,7 @@ def winner_maps(answer: Answer, names: list[str]) -> dict[tuple[str, str], Figur
     for pair in combinations(names[:MAP_FEATURES], 2):
         grids = [space.axes[name].grid(MAP_BINS) for name in pair]
         rows = varied(background, columns.index(pair[0]), grids[0]).reshape(-1, len(columns))
-        chances = answer.rank(
-            varied(rows, columns.index(pair[1]), grids[1]).reshape(-1, len(columns))
-        ).chances
+        chances = answer.rank(varied(rows, columns.index(pair[1]), grids[1]).reshape(-1, len(columns))).chances
         if not answer.performance:
             chances = np.column_stack([chances[:, 0], 1 - chances[:, 0]])
         mean = chances.reshape(MAP_BACKGROUND, -1, len(schemes)).mean(axis=0)
@@ -49,18 +47,14 @@ def winner_maps(answer: Answer, names: list[str]) -> dict[tuple[str, str], Figur
         maps[pair] = _cells(space, pair, grids, scheme=winners, chance=mean.max(axis=1).round(2))
         maps[pair]["encoding"] |= {
             "color": by_scheme(schemes),
-            "opacity": quantity(
-                "chance", scale={"domain": [0.2, 1], "range": [0.3, 1], "clamp": True}, legend=None
-            ),
+            "opacity": quantity("chance", scale={"domain": [0.2, 1], "range": [0.3, 1], "clamp": True}, legend=None),
             "tooltip": [{"field": "scheme"}, quantity("chance", "chance that it is best", format=".0%")],
         }
     return maps
 
 
 def pair_figure(space: Space, pair: PairEffect) -> Figure:
-    figure = _cells(
-        space, pair.features, [np.array(grid) for grid in pair.grids], effect=np.ravel(pair.effects)
-    )
+    figure = _cells(space, pair.features, [np.array(grid) for grid in pair.grids], effect=np.ravel(pair.effects))
     reach = float(np.abs(pair.effects).max()) or 1.0
     scale = {"domain": [-reach, 0, reach], "range": [ORANGE, "#ffffff", BLUE], "interpolate": "lab"}
     figure["encoding"]["color"] = quantity("effect", scale=scale, legend={"format": "+.0%"})
@@ -84,12 +78,8 @@ def tradeoff_figure(examples: Examples, schemes: tuple[str, ...]) -> Figure | No
         "color": by_scheme(schemes),
         "shape": by_scheme(schemes) | {"scale": {"domain": names}},
     }
-    runs = table(
-        scheme=names * len(rows), delay=delay_ms[rows].ravel(), throughput=throughput_mbps[rows].ravel()
-    )
-    medians = table(
-        scheme=names, delay=np.median(delay_ms, axis=0), throughput=np.median(throughput_mbps, axis=0)
-    )
+    runs = table(scheme=names * len(rows), delay=delay_ms[rows].ravel(), throughput=throughput_mbps[rows].ravel())
+    medians = table(scheme=names, delay=np.median(delay_ms, axis=0), throughput=np.median(throughput_mbps, axis=0))
     large = {
         "type": "point",
         "filled": True,
@@ -159,9 +149,7 @@ def _cells(space: Space, pair: tuple[str, str], grids: list[Floats], **values: o
         axis = space.axes[name]
         middles = np.sqrt(grid[:-1] * grid[1:]) if axis.scale == "log" else (grid[:-1] + grid[1:]) / 2
         edges.append(
-            shown(
-                name, space.varying[name], [axis.low - axis.half_step, *middles, axis.high + axis.half_step]
-            )
+            shown(name, space.varying[name], [axis.low - axis.half_step, *middles, axis.high + axis.half_step])
         )
     across, up = np.indices([len(grid) for grid in grids]).reshape(2, -1)
     data = table(x=edges[0][across], x2=edges[0][across + 1], y=edges[1][up], y2=edges[1][up + 1], **values)

@@ -49,7 +49,7 @@ def report(
     path = Path(out) if out else study.folder / "report.html"
     require_writable(path)
     claim = f"{scheme_name(study.settings.label.candidate)} is best"
-    explanation = study.answer and explain_subject(Subject(study.settings.space, study.answer.chances), claim)
+    explanation = explain_subject(Subject(study.settings.space, study.answer.chances), claim) if study.answer else None
     with threadpool_limits(1):
         drawn = _draw(study, explanation)
     with replacing(path) as scratch:
@@ -109,9 +109,7 @@ def _render(study: Snapshot, explanation: Explanation | None, drawn: Figures) ->
     ]
     failures = study.ledger.failures()
     mapped = [*dict.fromkeys(name for pair in drawn.winners for name in pair)]
-    templates = Environment(
-        loader=PackageLoader("loop.reporting"), autoescape=True, undefined=StrictUndefined
-    )
+    templates = Environment(loader=PackageLoader("loop.reporting"), autoescape=True, undefined=StrictUndefined)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates.get_template("report.html.jinja").render(
         candidate=scheme_name(settings.label.candidate),
@@ -129,9 +127,7 @@ def _render(study: Snapshot, explanation: Explanation | None, drawn: Figures) ->
             "single": drawn.single,
             "ale": drawn.ale,
             "dependence": drawn.dependence,
-            "winners": {
-                f"{mapped.index(x)},{mapped.index(y)}": figure for (x, y), figure in drawn.winners.items()
-            },
+            "winners": {f"{mapped.index(x)},{mapped.index(y)}": figure for (x, y), figure in drawn.winners.items()},
         },
         library=_vega_bundle(),
     )
@@ -139,9 +135,7 @@ def _render(study: Snapshot, explanation: Explanation | None, drawn: Figures) ->
 
 def _save(drawn: Figures, folder: Path, formats: Sequence[str]) -> None:
     named = drawn.single | {f"winner-{x}-{y}": figure for (x, y), figure in drawn.winners.items()}
-    named |= {
-        name: panels(own) for name, own in (("ale", drawn.last_ale), ("dependence", drawn.dependence)) if own
-    }
+    named |= {name: panels(own) for name, own in (("ale", drawn.last_ale), ("dependence", drawn.dependence)) if own}
     folder.mkdir(parents=True, exist_ok=True)
     for name, figure in named.items():
         for suffix in formats:

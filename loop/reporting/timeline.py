@@ -17,9 +17,9 @@ def timeline_figure(scenario: Scenario, outcomes: Sequence[tuple[str, Outcome]])
     for scheme, timeline in timelines.items():
         names = [scheme_name(scheme)] * len(timeline.times_s)
         delay_ms = timeline.mean_delay_ms.clip(min=0.1)
-        rows += table(
-            scheme=names, time=timeline.times_s, throughput=timeline.throughput_mbps, delay=delay_ms
-        )["values"]
+        rows += table(scheme=names, time=timeline.times_s, throughput=timeline.throughput_mbps, delay=delay_ms)[
+            "values"
+        ]
     shared = {"x": quantity("time", "time (s)", scale={"nice": False}), "color": by_scheme(list(timelines))}
     heights = (
         quantity("throughput", "throughput (Mbit/s)"),

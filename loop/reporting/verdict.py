@@ -8,7 +8,7 @@ from scenarios.wording import describe, duration, percent, scheme_name, term
 SHOWN_RULES = 2
 NEXT_STEPS = {
     None: "Let it go on; if it was interrupted, the same command resumes it.",
-    "target": "Ask about your own networks with `aleloop recommend`, or build the answer in with `aleloop export --selector`.",
+    "target": "Ask about your networks with `aleloop recommend`, or build it in with `aleloop export --selector`.",
     "budget": "For a surer answer, run the same command with a higher budget; it goes on from here.",
     "plateau": "Use the model as it is; or lengthen the runs, or set a tie margin, to make the labels less noisy.",
     "ceiling": "Use the model as it is; or lengthen the runs, or set a tie margin, to make the labels less noisy.",
@@ -31,7 +31,8 @@ def verdict(study: Snapshot, explanation: Explanation | None) -> dict[str, str]:
         )
         chiefly = f", chiefly where {places}" if places else ""
         sentences["Where"] = (
-            f"{name} is the best choice in {percent(explanation.yes_share)} of the studied networks{chiefly}. What matters most: {main}."
+            f"{name} is the best choice in {percent(explanation.yes_share)} of the studied networks{chiefly}. "
+            f"What matters most: {main}."
         )
     if status["interval"] and status["balanced_accuracy"] is not None:
         low, high = status["interval"]
@@ -41,8 +42,8 @@ def verdict(study: Snapshot, explanation: Explanation | None) -> dict[str, str]:
             f"the true figure lies between {low:.1%} and {high:.1%}, with 95% confidence."
         )
     sentences["Cost"] = (
-        f"{status['training_runs']:,} runs on {status['emulator']} to learn from, and {status['validation_runs']:,} to check, "
-        f"in {duration(status['seconds'])}."
+        f"{status['training_runs']:,} runs on {status['emulator']} to learn from, "
+        f"and {status['validation_runs']:,} to check, in {duration(status['seconds'])}."
     )
     sentences["Why it stopped"] = status["message"] or "It has not."
     on_sim = (

@@ -40,11 +40,7 @@ class Selector:
 
     @property
     def accuracy_words(self) -> str:
-        measured = (
-            f"Balanced accuracy {accuracy_words(self.score)} on the validation scenarios. "
-            if self.score
-            else ""
-        )
+        measured = f"Balanced accuracy {accuracy_words(self.score)} on the validation scenarios. " if self.score else ""
         return f"{measured}It names the same scheme as the full model in {self.agreement:.1%} of the space."
 
 
@@ -62,9 +58,7 @@ def export_selector(folder: str | Path, out: str | Path) -> Selector:
 
     validation = study.ledger.examples(study.ledger.in_role(VALIDATION))
     looks = Schedule(settings).looks(len(study.rounds))
-    measured = score(
-        validation.labels, (select(validation.codes) == 0).astype(int), validation.weights, looks
-    )
+    measured = score(validation.labels, (select(validation.codes) == 0).astype(int), validation.weights, looks)
     agreement = float(np.mean(select(fresh) == answer.rank(fresh).best))
     description = {
         "inputs": _inputs(settings.space),
@@ -136,18 +130,12 @@ def _source(selector: Selector, suffix: str) -> str:
         keep_trailing_newline=True,
     )
     templates.filters |= {"literal": ascii, "c_string": _c_string, "c_name": _c_name}
-    return templates.get_template(f"selector{suffix}.jinja").render(
-        selector.description, words=selector.accuracy_words
-    )
+    return templates.get_template(f"selector{suffix}.jinja").render(selector.description, words=selector.accuracy_words)
 
 
 def _c_string(text: object) -> str:
     """Only letters and digits stand as they are, so no name can end the string or a comment."""
-    return (
-        '"'
-        + "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\{b:03o}" for b in str(text).encode())
-        + '"'
-    )
+    return '"' + "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\{b:03o}" for b in str(text).encode()) + '"'
 
 
 def _c_name(name: str) -> str:

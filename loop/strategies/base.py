@@ -79,9 +79,7 @@ class Proposal:
     def with_sample(self, situation: Situation, regions: Sequence[Region], count: int) -> "Proposal":
         """This proposal, and up to `count` more scenarios drawn uniformly from the union of `regions`."""
         taken = np.concatenate([situation.taken, self.codes])
-        return self.with_points(
-            situation, regions, sample(situation.union(regions), count, situation.rng, taken)
-        )
+        return self.with_points(situation, regions, sample(situation.union(regions), count, situation.rng, taken))
 
     def with_points(self, situation: Situation, regions: Sequence[Region], codes: Floats) -> "Proposal":
         known = self.regions + [region for region in regions if region not in self.regions]
@@ -97,9 +95,7 @@ class Proposal:
     def filled(self, situation: Situation, count: int) -> "Proposal":
         """With what is missing from `count` drawn from the whole space."""
         missing = count - len(self.codes)
-        return (
-            self.with_sample(situation, [Region(box={}, reason="uniform")], missing) if missing > 0 else self
-        )
+        return self.with_sample(situation, [Region(box={}, reason="uniform")], missing) if missing > 0 else self
 
 
 def nothing(situation: Situation) -> Proposal:

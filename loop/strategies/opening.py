@@ -6,9 +6,7 @@ from loop.rounds import Region
 from loop.strategies.base import Proposal, Situation, nothing
 
 PRIOR_SHARE = 0.5  # at the cheapest fidelity; the rest is uniform
-PRIOR_SHARE_AFTER_SIM = (
-    0.75  # the simulator has already looked everywhere, so the dear runs may trust the prior more
-)
+PRIOR_SHARE_AFTER_SIM = 0.75  # the simulator has already looked everywhere, so the dear runs may trust the prior more
 
 
 def opening(situation: Situation, count: int) -> Proposal:

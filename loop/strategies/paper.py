@@ -19,31 +19,23 @@ def uniform(situation: Situation, committee: Committee, curves: Sequence[Curve],
     return nothing(situation).filled(situation, count)
 
 
-def in_ale_regions(
-    situation: Situation, committee: Committee, curves: Sequence[Curve], count: int
-) -> Proposal:
+def in_ale_regions(situation: Situation, committee: Committee, curves: Sequence[Curve], count: int) -> Proposal:
     regions = regions_of(curves, situation.settings.space)
     return nothing(situation).with_sample(situation, regions, count).filled(situation, count)
 
 
-def pool_in_ale_regions(
-    situation: Situation, committee: Committee, curves: Sequence[Curve], count: int
-) -> Proposal:
+def pool_in_ale_regions(situation: Situation, committee: Committee, curves: Sequence[Curve], count: int) -> Proposal:
     """Fewer than `count` if the regions hold fewer of the pool, as in the paper."""
     regions = regions_of(curves, situation.settings.space) or [Region(box={}, reason="uniform")]
     inside = situation.candidates[situation.union(regions).membership(situation.candidates).any(axis=1)]
     return nothing(situation).with_points(situation, regions, situation.rng.permutation(inside)[:count])
 
 
-def least_confident(
-    situation: Situation, committee: Committee, curves: Sequence[Curve], count: int
-) -> Proposal:
+def least_confident(situation: Situation, committee: Committee, curves: Sequence[Curve], count: int) -> Proposal:
     return _highest(situation, -committee.probabilities(situation.candidates).max(axis=1), count)
 
 
-def most_disputed(
-    situation: Situation, committee: Committee, curves: Sequence[Curve], count: int
-) -> Proposal:
+def most_disputed(situation: Situation, committee: Committee, curves: Sequence[Curve], count: int) -> Proposal:
     """Query by committee: the entropy of the members' votes."""
     probabilities = committee.by_member(situation.candidates)
     votes = np.eye(probabilities.shape[2])[probabilities.argmax(axis=2)].mean(axis=0)

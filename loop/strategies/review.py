@@ -15,7 +15,7 @@ from scenarios.space import Space
 DROP = "drop"
 
 Decisions = Mapping[int, str | Mapping[str, Any]]
-"""By a region's index: "drop", or conditions such as `{"rate_mbps": [2, 10]}` to narrow it to. The rest are accepted."""
+"""By a region's index: "drop", or conditions such as `{"rate_mbps": [2, 10]}` to narrow it to. Others stand."""
 
 Reviewer = Callable[[Space, Sequence[Region]], Decisions]
 

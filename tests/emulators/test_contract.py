@@ -27,9 +27,7 @@ def emulator(request):
 
 
 def outcomes(emulator, *requests):
-    finished = dict(
-        pair for batch in Launcher(emulator).run([Request(*r, 1) for r in requests]) for pair in batch
-    )
+    finished = dict(pair for batch in Launcher(emulator).run([Request(*r, 1) for r in requests]) for pair in batch)
     return [finished[index] for index in range(len(requests))]
 
 
@@ -61,9 +59,7 @@ def test_every_kind_of_network_has_its_effect(emulator, tmp_path):
     assert pie.timeline.mean_delay_ms[-50:].mean() < 50
     assert 0.3 < competing.throughput_mbps < 2.5
     assert slow_acks.throughput_mbps < 3
-    assert (
-        staggered.timeline.throughput_mbps[10:70].mean() < 0.7 * scream.timeline.throughput_mbps[10:70].mean()
-    )
+    assert staggered.timeline.throughput_mbps[10:70].mean() < 0.7 * scream.timeline.throughput_mbps[10:70].mean()
 
 
 def test_what_it_cannot_do_is_refused_beforehand(emulator):

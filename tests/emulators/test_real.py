@@ -83,9 +83,7 @@ def test_a_damaged_log_gives_metrics_or_a_cause(tmp_path_factory, damage):
     path = tmp_path_factory.getbasetemp() / "scream_datalink_run1.log"
     path.write_bytes(text)
     with contextlib.suppress(RunError):
-        assert np.isfinite(
-            judge_logs(path.parent, "scream", 1, Network.parse(RECORDED_NETWORK)).throughput_mbps
-        )
+        assert np.isfinite(judge_logs(path.parent, "scream", 1, Network.parse(RECORDED_NETWORK)).throughput_mbps)
 
 
 @pytest.mark.parametrize(
@@ -184,9 +182,7 @@ def test_a_small_real_loop(tmp_path, aleloop):
         batch = 4
         validation = 6
     """)
-    run = aleloop(
-        "run", "s.toml", "--out", "s", "--emulator", "mahimahi", "--max-scenarios", 12, "--target", "none"
-    )
+    run = aleloop("run", "s.toml", "--out", "s", "--emulator", "mahimahi", "--max-scenarios", 12, "--target", "none")
     status = json.loads(aleloop("status", "s", "--json").stdout)
     assert "may take up to" in run.stderr
     assert (status["stop_reason"], status["rounds"], status["training_scenarios"], status["failed_runs"]) == (

@@ -72,9 +72,7 @@ def test_scream_keeps_the_delay_down_and_uses_the_link():
 
 
 def test_scream_obeys_its_highest_bitrate():
-    assert Sim({"scream": {"max_bitrate_mbps": 1}}).run(LINK, "scream", 0).throughput_mbps == pytest.approx(
-        1, rel=0.1
-    )
+    assert Sim({"scream": {"max_bitrate_mbps": 1}}).run(LINK, "scream", 0).throughput_mbps == pytest.approx(1, rel=0.1)
     assert mean("scream-pantheon", "throughput_mbps") == pytest.approx(0.22, rel=0.05)
 
 
@@ -131,9 +129,7 @@ def test_memory_does_not_grow_with_the_run():
 @pytest.mark.parametrize("scheme", ["bbr", "cubic", "ledbat", "copa", "scream", "scream-pantheon"])
 def test_it_agrees_with_real_pantheon(scheme):
     real = pd.read_csv(DATA / "pantheon-runs.csv").query("status == 'ok' and scheme == @scheme")
-    networks = real[["rate_mbps", "delay_ms", "loss_rate", "queue_packets", "flows", "duration_s"]].to_dict(
-        "records"
-    )
+    networks = real[["rate_mbps", "delay_ms", "loss_rate", "queue_packets", "flows", "duration_s"]].to_dict("records")
     for metric, allowed in (("throughput_mbps", {"scream": 0.15}), ("delay_p95_ms", {"copa": 0.1})):
         simulated = np.array(
             [[getattr(SIM.run(network, scheme, seed), metric) for network in networks] for seed in range(3)]
@@ -165,10 +161,9 @@ def test_a_controller_is_one_file_and_the_cache_notices_it(tmp_path):
     (tmp_path / "emulators/congestion/fixed.py").write_text(example)
     with (tmp_path / "emulators/congestion/ledbat.py").open("a") as ledbat:
         ledbat.write("MAX_WINDOW_BYTES = 2 * PAYLOAD_BYTES\n")
-    program = f"from emulators.sim.emulator import Sim\nfor s in 'fixed', 'ledbat': print(Sim().run({LINK}, s, 0).throughput_mbps)"
-    printed = subprocess.run(
-        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
+    program = "from emulators.sim.emulator import Sim\n"
+    program += f"for s in 'fixed', 'ledbat': print(Sim().run({LINK}, s, 0).throughput_mbps)"
+    printed = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
     fixed_mbps, edited_mbps = map(float, printed.stdout.split())
     assert fixed_mbps == pytest.approx(20 * 1500 * 8e-3 / 42.5, rel=0.05)
     assert edited_mbps < 1

@@ -39,9 +39,7 @@ def test_recommendations_hold_on_fresh_runs(study):
 
 def test_a_network_outside_the_space_is_called_so(study):
     assert loop.recommend(study, **NETWORK).outside[0] == ""
-    outside = loop.recommend(
-        study, **NETWORK | {"rate_mbps": 900, "duration_s": 5, "queue": "codel"}
-    ).outside[0]
+    outside = loop.recommend(study, **NETWORK | {"rate_mbps": 900, "duration_s": 5, "queue": "codel"}).outside[0]
     assert all(name in outside for name in ("rate_mbps (studied: 1 to 120 Mbit/s)", "duration_s", "queue"))
     with pytest.raises(loop.InputError, match="rate_mbps"):
         loop.recommend(study, **NETWORK | {"rate_mbps": -1})
@@ -62,9 +60,7 @@ def json_selector(description, frame):
     columns = []
     for spec in description["inputs"]:
         value = frame[spec["name"]].clip(spec["low"], spec["high"]).to_numpy(float)
-        columns.append(
-            ((np.log(value) if spec["scale"] == "log" else value) - spec["offset"]) / spec["width"]
-        )
+        columns.append(((np.log(value) if spec["scale"] == "log" else value) - spec["offset"]) / spec["width"])
     values = np.column_stack(columns)
     for index, layer in enumerate(description["layers"]):
         values = (np.maximum(values, 0) if index else values) @ np.array(layer["weights"]).T + layer["biases"]
@@ -131,9 +127,7 @@ def test_the_report_works_in_a_browser(browser, request, tmp_path, which, width)
     ):
         before = page.inner_html(figure)
         change(page.locator(control))
-        page.wait_for_function(
-            "([f, before]) => document.querySelector(f).innerHTML !== before", arg=[figure, before]
-        )
+        page.wait_for_function("([f, before]) => document.querySelector(f).innerHTML !== before", arg=[figure, before])
     if which == "tiny":
         assert NASTY[1] in page.inner_text("main")
         assert "the toy broke" in page.inner_text("main")

@@ -134,9 +134,7 @@ def test_review_in_the_terminal(tmp_path, aleloop):
 
 def test_doctor_tries_an_emulator_and_says_what_is_missing(aleloop):
     found = json.loads(
-        aleloop(
-            "doctor", "--emulator", "sim", "--emulator", "pantheon", "--pantheon", ".", "--json", ok=False
-        ).stdout
+        aleloop("doctor", "--emulator", "sim", "--emulator", "pantheon", "--pantheon", ".", "--json", ok=False).stdout
     )
     assert [diagnosis["works"] for diagnosis in found] == [True, False]
     assert "not a Pantheon checkout" in found[1]["message"]

@@ -57,9 +57,7 @@ def test_a_study_that_is_interrupted_and_killed_ends_as_one_left_alone(tmp_path,
 
 
 def test_a_full_disk_stops_the_study_and_loses_nothing(tmp_path, undisturbed):
-    with start(
-        tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
-    ) as process:
+    with start(tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))) as process:
         complaint = process.communicate()[1]
     assert process.returncode == 1
     assert "what was stored before is safe" in complaint.splitlines()[-1]
@@ -110,10 +108,7 @@ def test_the_store_gives_back_exactly_what_it_took(tmp_path_factory, rows):
         ledger = Ledger(stored, settings)
         ledger.add([{"x": x, "y": 0.5, "z": 1.0} for x, *_ in rows], "training", 0)
         ledger.record(
-            [
-                store.RunRow(i, "a", "toy", "1", i, "ok", t, d, None, detail)
-                for i, (_, detail, t, d) in enumerate(rows)
-            ]
+            [store.RunRow(i, "a", "toy", "1", i, "ok", t, d, None, detail) for i, (_, detail, t, d) in enumerate(rows)]
         )
     with store.reading(folder) as stored:
         again = Ledger(stored, settings)
@@ -124,9 +119,7 @@ def test_the_store_gives_back_exactly_what_it_took(tmp_path_factory, rows):
     )
 
 
-@pytest.mark.parametrize(
-    "archive", sorted(DATA.glob("format-*/study.sqlite.xz")), ids=lambda path: path.parent.name
-)
+@pytest.mark.parametrize("archive", sorted(DATA.glob("format-*/study.sqlite.xz")), ids=lambda path: path.parent.name)
 def test_a_study_of_every_released_format_opens_whole(tmp_path, archive):
     (tmp_path / "study.sqlite").write_bytes(lzma.decompress(archive.read_bytes()))
     expected = json.loads(archive.with_name("expected.json").read_text())

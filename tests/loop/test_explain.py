@@ -34,9 +34,7 @@ def test_fanova_gives_the_ishigami_functions_indices():
         Space(dict.fromkeys("xyz", angle)),
     )
     shares = {"".join(found.features): found.share for found in functional_anova(ishigami)}
-    assert shares == pytest.approx(
-        {"x": 0.3139, "y": 0.4424, "z": 0, "xz": 0.2437, "xy": 0, "yz": 0}, abs=0.03
-    )
+    assert shares == pytest.approx({"x": 0.3139, "y": 0.4424, "z": 0, "xz": 0.2437, "xy": 0, "yz": 0}, abs=0.03)
 
 
 def test_local_importance_depends_on_the_place():
@@ -62,9 +60,7 @@ def test_partial_dependence_averages_the_uniform_space_and_splits_where_the_mode
 
 def test_the_ale_of_a_pair_is_its_interaction_alone():
     pair = pair_effect(subject(lambda x, y, z: x * y + x**2 + z), "x", "y")
-    assert np.array(pair.effects) == pytest.approx(
-        np.outer(*(np.array(grid) - 0.5 for grid in pair.grids)), abs=1e-9
-    )
+    assert np.array(pair.effects) == pytest.approx(np.outer(*(np.array(grid) - 0.5 for grid in pair.grids)), abs=1e-9)
 
 
 def test_the_rule_list_finds_a_box():
@@ -87,8 +83,7 @@ def test_the_formula_finds_a_power_law_and_means_what_it_prints():
 def test_the_automls_search_is_explained_by_the_same_methods():
     penalties = np.geomspace(0.01, 30, 60)
     trials = [
-        Trial(family="polynomial", parameters={"penalty": p}, loss=0, balanced_accuracy=0, regret=p)
-        for p in penalties
+        Trial(family="polynomial", parameters={"penalty": p}, loss=0, balanced_accuracy=0, regret=p) for p in penalties
     ]
     ranked = [found.features for found in functional_anova(search_subject(trials))]
     assert set(ranked[0] + ranked[1]) == {"family", "polynomial_penalty"}

@@ -21,9 +21,7 @@ def ale(function, rows, grid, **options):
 
 def test_an_additive_effect_is_recovered_despite_a_correlated_feature():
     x = RNG.random(5000)
-    effect = ale(
-        lambda r: r[:, 0] ** 2 + 5 * r[:, 1], np.column_stack([x, x + RNG.normal(0, 0.05, 5000)]), GRID
-    )
+    effect = ale(lambda r: r[:, 0] ** 2 + 5 * r[:, 1], np.column_stack([x, x + RNG.normal(0, 0.05, 5000)]), GRID)
     assert effect == pytest.approx(GRID**2 - 1 / 3, abs=0.01)
 
 
@@ -85,17 +83,11 @@ def test_regions_are_where_the_members_differ_strongest_first():
 def test_the_thresholds():
     median = curves("median")
     assert median[0].threshold == np.median([spread for curve in median for spread in curve.spread])
-    assert [curve.threshold for curve in curves("per-feature")] == [
-        np.median(curve.spread) for curve in median
-    ]
+    assert [curve.threshold for curve in curves("per-feature")] == [np.median(curve.spread) for curve in median]
     assert [region.box for region in regions_of(curves({"x": 0.9, "n": 0.05}), SPACE)] == [{"n": (3, 3)}]
-    shares = [
-        Union(SPACE, [r.box for r in regions_of(curves("budget", share=s), SPACE)]).share for s in (0.1, 0.25)
-    ]
+    shares = [Union(SPACE, [r.box for r in regions_of(curves("budget", share=s), SPACE)]).share for s in (0.1, 0.25)]
     assert 0.1 <= shares[0] < 0.25 <= shares[1] < 0.5
 
 
 def test_an_ignored_feature_gives_no_region():
-    assert [list(region.box) for region in regions_of(curves(0.07, Knowledge(ignore=("x",))), SPACE)] == [
-        ["n"]
-    ]
+    assert [list(region.box) for region in regions_of(curves(0.07, Knowledge(ignore=("x",))), SPACE)] == [["n"]]

@@ -41,9 +41,7 @@ ONE_FLOW = np.ones(1)
 )
 def test_the_rule(throughput, delay, flows, changes, winner):
     rule = LabelRule(rivals=("cubic",), **changes)
-    assert rule.winners(np.array([throughput], float), np.array([delay], float), np.array([flows])) == [
-        winner
-    ]
+    assert rule.winners(np.array([throughput], float), np.array([delay], float), np.array([flows])) == [winner]
 
 
 @given(RULES, RUNS)

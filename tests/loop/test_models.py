@@ -25,15 +25,13 @@ RULE = LabelRule(rivals=("cubic",))
 
 def test_the_process_agrees_with_scikit_learns():
     relevances, centred = np.array([3.0, 1.0, 0.2]), TARGETS - TARGETS.mean()
-    peer = GaussianProcessRegressor(
-        1.5**2 * Matern(1 / relevances, nu=2.5), alpha=0.1**2, optimizer=None
-    ).fit(POINTS, centred)
+    peer = GaussianProcessRegressor(1.5**2 * Matern(1 / relevances, nu=2.5), alpha=0.1**2, optimizer=None).fit(
+        POINTS, centred
+    )
     logs, fresh = np.log([*relevances, 1.5, 0.1]), RNG.random((30, 3))
     value, _ = process.negative_log_evidence(logs, POINTS, centred)
     assert -value - 40 * np.log(2 * np.pi) == pytest.approx(peer.log_marginal_likelihood_value_)
-    drawn = process.posterior(
-        POINTS, TARGETS, process.Kernel(np.diag(relevances), 1.5, 0.1), fresh, 2000, RNG
-    )(fresh)
+    drawn = process.posterior(POINTS, TARGETS, process.Kernel(np.diag(relevances), 1.5, 0.1), fresh, 2000, RNG)(fresh)
     mean, deviation = peer.predict(fresh, return_std=True)
     assert drawn[:, 0] == pytest.approx(mean + TARGETS.mean(), abs=1e-3)
     assert drawn[:, 1:].std(axis=1) == pytest.approx(deviation, rel=0.1)
@@ -48,9 +46,7 @@ def test_the_evidences_gradient_is_its_slope():
 def wavy(codes, shift=0.0):
     lead = np.sin(9 * codes[:, 0]) * 0.3 + 0.5 + shift - codes[:, 1]
     delay_ms = np.column_stack([np.ones(len(codes)), np.exp(lead)])
-    return Examples(
-        codes, (lead > 0).astype(int), np.full((len(codes), 2), 5.0), delay_ms, np.ones(len(codes))
-    )
+    return Examples(codes, (lead > 0).astype(int), np.full((len(codes), 2), 5.0), delay_ms, np.ones(len(codes)))
 
 
 def test_a_true_guide_saves_data_and_a_false_one_costs_little():
@@ -92,10 +88,7 @@ def test_the_interval_covers_as_often_as_it_claims(is_weighted, count, edge):
         return score(labels, (codes[:, 0] < edge).astype(int), weights)
 
     truth = measure(rng.random((400_000, 2)), np.ones(400_000)).accuracy
-    scores = [
-        measure(*draw_validation(SQUARE, count, rng, None, chance if is_weighted else None))
-        for _ in range(200)
-    ]
+    scores = [measure(*draw_validation(SQUARE, count, rng, None, chance if is_weighted else None)) for _ in range(200)]
     assert np.mean([found.low <= truth <= found.high for found in scores]) >= 0.92
     assert np.mean([found.accuracy for found in scores]) == pytest.approx(truth, abs=0.01)
 

@@ -28,15 +28,14 @@ def table():
     frame = pd.DataFrame({"Port No": rng.integers(0, 1000, 1500), "load": rng.random(1500), "site": "lab"})
     frame["proto"] = rng.choice(["tcp", "TCP", "udp", ""], 1500)
     frame["gappy"] = np.where(rng.random(1500) < 0.3, np.nan, rng.lognormal(0, 2, 1500))
-    kinds = np.where(
-        frame["Port No"].between(400, 500), rng.integers(0, 3, 1500), (frame.load * 3).astype(int)
-    )
+    kinds = np.where(frame["Port No"].between(400, 500), rng.integers(0, 3, 1500), (frame.load * 3).astype(int))
     return frame.assign(Action=np.array(["allow", "deny", "drop"])[kinds])
 
 
 def test_advice_on_a_mixed_table(table, tmp_path, aleloop):
     table.to_csv(tmp_path / "data.csv", index=False, sep=";", decimal=",")
-    arguments = "advise data.csv --label action --drop load --domain gappy=0..9000 --count 30 --out new.csv --plot ale.png --json"
+    arguments = "advise data.csv --label action --drop load --domain gappy=0..9000 --count 30"
+    arguments += " --out new.csv --plot ale.png --json"
     summary = json.loads(aleloop(*arguments.split()).stdout)
     regions, new = summary["regions"], pd.read_csv(tmp_path / "new.csv")
     assert regions[0]["feature"] == "Port No"
@@ -71,9 +70,7 @@ def test_a_comparison_shares_its_start_resumes_and_emulates_nothing_twice(tmp_pa
     assert arms["uniform"].curve[0] == arms["qbc"].curve[0] == arms["start"].curve[0]
     assert arms["uniform"].curve_runs[-1] == 60 * 5 > arms["focused"].curve_runs[-1]
     made = len(calls)
-    assert (
-        loop.compare(tmp_path, strategies="uniform,qbc,ale-pool,smote,focused", repeats=1, **SMALL) == first
-    )
+    assert loop.compare(tmp_path, strategies="uniform,qbc,ale-pool,smote,focused", repeats=1, **SMALL) == first
     assert len(calls) == made
     loop.compare(tmp_path, strategies="uniform", repeats=2, **SMALL)
     assert len(calls) == len(set(calls)) == made + 60 * 5
@@ -96,8 +93,6 @@ def test_the_statistics():
         ]
 
     base, better = summarise({"uniform": attempts([0] * 6), "better": attempts(gains)}, 0.85).arms
-    assert better.p_across_repeats["uniform"] == pytest.approx(
-        stats.wilcoxon(gains, alternative="greater").pvalue
-    )
+    assert better.p_across_repeats["uniform"] == pytest.approx(stats.wilcoxon(gains, alternative="greater").pvalue)
     assert base.runs_to_reach.value == pytest.approx(200)
     assert better.runs_to_reach.low < better.runs_to_reach.value < better.runs_to_reach.high < 200

@@ -31,9 +31,9 @@ def test_every_strategy_spends_its_budget_on_distinct_scenarios_and_learns(tmp_p
     study = Snapshot.of(tmp_path)
     for row, codes in zip(study.ledger.rows, study.ledger.codes, strict=True):
         if row.role == "training" and row.round and strategy not in ("confidence", "qbc"):
-            assert Union(
-                study.settings.space, [study.rounds[row.round - 1].regions[row.region].box]
-            ).membership(codes[None])
+            assert Union(study.settings.space, [study.rounds[row.round - 1].regions[row.region].box]).membership(
+                codes[None]
+            )
 
 
 def test_it_stops_on_the_lower_end_of_the_interval(tmp_path):
@@ -180,11 +180,7 @@ def test_ask_and_tell(tmp_path, told):
             study.tell(asked.round(3).assign(label=toy_truth(asked.x, asked.y)))
         else:
             study.tell(
-                [
-                    row | {"scheme": s} | vars(Toy().run(row, s, 0))
-                    for row in asked.to_dict("records")
-                    for s in "abc"
-                ]
+                [row | {"scheme": s} | vars(Toy().run(row, s, 0)) for row in asked.to_dict("records") for s in "abc"]
             )
     assert (study.status()["stop_reason"], study.status()["training_scenarios"]) == ("budget", 90)
     assert fresh_accuracy(tmp_path) > 0.9
@@ -212,17 +208,13 @@ def test_the_operators_knowledge_steers_and_a_wrong_prior_still_converges(tmp_pa
 
 def test_review_decisions_are_obeyed_and_stored(tmp_path):
     def review(space, regions):
-        return dict.fromkeys(range(1, len(regions)), "drop") | {
-            0: {"z": regions[0].box.get("z", (0.2, 0.3))}
-        }
+        return dict.fromkeys(range(1, len(regions)), "drop") | {0: {"z": regions[0].box.get("z", (0.2, 0.3))}}
 
     loop.run(tmp_path, TOY, emulator=Toy(), review=review, report=False, target="none", max_scenarios=60)
     study = Snapshot.of(tmp_path)
     kept, *dropped = study.rounds[0].regions
     assert (kept.decision, {region.decision for region in dropped}) == ("narrowed", {"dropped"})
-    added = study.ledger.codes[
-        [row.id for row in study.ledger.rows if row.round == 1 and row.role == "training"]
-    ]
+    added = study.ledger.codes[[row.id for row in study.ledger.rows if row.round == 1 and row.role == "training"]]
     assert len(added) == 20
     assert Union(study.settings.space, [kept.box]).membership(added).all()
 

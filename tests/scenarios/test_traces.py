@@ -22,9 +22,7 @@ def test_a_constant_trace_has_its_rate_and_is_even(rate_mbps):
 @given(st.lists(st.integers(0, 500), min_size=2).filter(lambda times: len(set(times)) > 1))
 def test_a_trace_keeps_every_opportunity_at_its_time(times):
     trace = Trace.parse("\n".join(map(str, sorted(times))))
-    assert sorted(int(line) % max(times) for line in trace.text().split()) == sorted(
-        t % max(times) for t in times
-    )
+    assert sorted(int(line) % max(times) for line in trace.text().split()) == sorted(t % max(times) for t in times)
 
 
 @given(st.text("0123456789 \n\r.-e,", max_size=40) | st.text(max_size=20))

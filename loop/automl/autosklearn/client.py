@@ -117,8 +117,6 @@ class _Worker:
             elif answer := self._process.stdout.readline():
                 return json.loads(answer)
             else:
-                self._failure = WorkerError(
-                    f"died ({last_line((self._folder / 'log').read_text()) or 'killed'})"
-                )
+                self._failure = WorkerError(f"died ({last_line((self._folder / 'log').read_text()) or 'killed'})")
             self._close()
         raise self._failure

@@ -15,9 +15,7 @@ REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 
 
 def folder() -> Path:
-    return Path(
-        os.environ.get("ALELOOP_AUTO_SKLEARN") or platformdirs.user_data_path("aleloop") / "auto-sklearn"
-    )
+    return Path(os.environ.get("ALELOOP_AUTO_SKLEARN") or platformdirs.user_data_path("aleloop") / "auto-sklearn")
 
 
 def interpreter() -> Path:
@@ -40,9 +38,7 @@ def install(python: str | None = None) -> None:
 
 def _is_python39(python: str) -> bool:
     probe = [python, "-c", "import sys, ensurepip; sys.exit(sys.version_info[:2] != (3, 9))"]
-    return (
-        bool(shutil.which(python)) and subprocess.run(probe, capture_output=True, check=False).returncode == 0
-    )
+    return bool(shutil.which(python)) and subprocess.run(probe, capture_output=True, check=False).returncode == 0
 
 
 def _find_python39() -> str | None:
@@ -67,9 +63,7 @@ def _fetch_python39() -> str:
         )
         return str(home / "bin/python")
     if not shutil.which("uv"):
-        _run(
-            sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", str(home / "uv"), "uv"
-        )
+        _run(sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", str(home / "uv"), "uv")
     _run(
         shutil.which("uv") or str(home / "uv/bin/uv"),
         "python",

@@ -31,9 +31,7 @@ def fit(seconds: int, seed: int) -> "list[tuple[float, Any]]":
     # The search fits on two thirds of the rows.
     automl.refit(inputs, labels)
     return [
-        (weight, model)
-        for weight, model in automl.get_models_with_weights()
-        if "Dummy" not in type(model).__name__
+        (weight, model) for weight, model in automl.get_models_with_weights() if "Dummy" not in type(model).__name__
     ]
 
 
