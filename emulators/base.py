@@ -14,6 +14,7 @@ from scenarios.checked import Checked
 from scenarios.network import Scenario
 
 OK = "ok"
+FELL_BEHIND = "host fell behind"
 METRICS = ("throughput_mbps", "delay_p95_ms", "loss_observed")
 TIMELINE_INTERVALS = 150
 
@@ -23,6 +24,7 @@ SchemeParameters = Mapping[str, Mapping[str, Any]]
 class EmulatorOptions(Checked):
     """What belongs to a machine and not to a study. A study never stores these, so it can run no code."""
 
+    jobs: int | None = Field(default=None, ge=1, le=1024)
     command: tuple[str, ...] = ()
     command_timeout_s: float = Field(default=600, gt=0)
     pantheon: Path | None = None

@@ -40,7 +40,10 @@ class Command:
 
     def cost(self, scenario: Scenario, scheme: str) -> Cost:
         duration_s = scenario.get("duration_s", 0)
-        return Cost(cores=1.0, seconds=0.0 if isinstance(duration_s, str) else duration_s)
+        # Only the user knows how many copies the program bears, so --jobs overrules the count of cores.
+        return Cost(
+            cores=0.0 if self._options.jobs else 1.0, seconds=0.0 if isinstance(duration_s, str) else duration_s
+        )
 
     def run(self, scenario: Scenario, scheme: str, seed: int) -> Outcome:
         request = {"scenario": dict(scenario), "scheme": scheme, "seed": seed}

@@ -7,14 +7,15 @@ import shlex
 import threading
 import time
 import warnings
-from collections.abc import Generator, Iterator, Sequence
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import joblib
 
 from emulators import admission, cluster
-from emulators.base import OK, Cost, Emulator, Outcome
+from emulators.base import FELL_BEHIND, OK, Cost, Emulator, Outcome
 from emulators.processes import cancellation
 from scenarios.network import Scenario
 
@@ -56,7 +57,8 @@ class Launcher:
             signal = None if self.scheduler else cancelled
             parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
             batches = parallel(
-                joblib.delayed(_run_batch)(self.emulator, batch, deadline, signal) for batch in self._batches(requests)
+                joblib.delayed(_run_batch)(self.emulator, batch, deadline, signal)
+                for batch in self._batches(requests, seconds_left)
             )
             try:
                 for batch in batches:  # noqa: UP028 - `yield from` would close it before the runs are cancelled
@@ -92,12 +94,18 @@ class Launcher:
         per_core = REAL_TIME_RUNS_PER_CORE if self.emulator.is_real_time else 1
         return self.jobs or per_core * int(admission.THIS_HOST.cores)
 
-    def _batches(self, requests: Sequence[Request]) -> Iterator[list["_Job"]]:
+    def _batches(self, requests: Sequence[Request], seconds_left: float) -> Iterator[list["_Job"]]:
+        jobs = (_Job(i, request, self.emulator.cost(*request[:2])) for i, request in enumerate(requests))
+        if self.emulator.is_real_time:
+            # When time may run out, scenarios must finish one by one; else the order is ours to choose.
+            has_time = seconds_left > 2 * self.seconds_for(requests)
+            yield from ([job] for job in (_large_and_small_in_turn(jobs) if has_time else jobs))
+            return
         batch, batch_s = [], 0.0
-        for index, request in enumerate(requests):
-            batch.append(_Job(index, request, self.emulator.cost(request.scenario, request.scheme)))
-            batch_s += batch[-1].cost.seconds
-            if self.emulator.is_real_time or batch_s >= BATCH_SECONDS or index == len(requests) - 1:
+        for job in jobs:
+            batch.append(job)
+            batch_s += job.cost.seconds
+            if batch_s >= BATCH_SECONDS or job.number == len(requests) - 1:
                 yield batch
                 batch, batch_s = [], 0.0
 
@@ -106,6 +114,15 @@ class _Job(NamedTuple):
     number: int
     request: Request
     cost: Cost
+
+
+def _large_and_small_in_turn(jobs: Iterable[_Job]) -> Iterator[_Job]:
+    """Small runs fill the room beside large ones, and no large one is left to run alone at the end."""
+    waiting = deque(sorted(jobs, key=lambda job: job.cost.cores))
+    while waiting:
+        yield waiting.pop()
+        if waiting:
+            yield waiting.popleft()
 
 
 def _run_batch(
@@ -122,15 +139,16 @@ def _run_batch(
 
 def _attempt(emulator: Emulator, job: _Job, deadline: float, cancelled: threading.Event) -> Outcome | None:
     """None if the run was called off. Only a real run is retried: any other would fail in the same way."""
-    outcome = None
-    for attempt in range(ATTEMPTS if emulator.is_real_time else 1):
-        # A run may have failed for want of CPU, so the next attempt is given more room.
-        with admission.THIS_HOST.admit(job.cost.cores * 3**attempt * emulator.is_real_time):
+    outcome, cores = None, job.cost.cores * emulator.is_real_time
+    for _ in range(ATTEMPTS if emulator.is_real_time else 1):
+        with admission.THIS_HOST.admit(cores):
             if cancelled.is_set() or time.time() + job.cost.seconds > deadline:
                 break
             outcome = emulator.run(*job.request)
         if outcome.status == OK:
             return outcome
+        if outcome.status == FELL_BEHIND:
+            cores *= 3
     if outcome is None or cancelled.is_set():
         return None
     return replace(outcome, detail=f"{outcome.detail}; to repeat: {repeat_command(emulator, job.request)}")

@@ -1,17 +1,17 @@
-"""Child processes with an owner: each has a deadline, and ends when its launch is called off."""
+"""Child processes with an owner: each has a deadline, and ends when its launch is called off or its owner dies."""
 
 import contextlib
-import os
-import signal
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import IO, Any
 
 from emulators.base import RunError
 
 CANCEL_POLL_S = 0.1
+# Leads the process group, and kills it when its input closes. That happens however we end, even by SIGKILL.
+GUARDIAN = ("sh", "-c", "read line; kill -s KILL 0")
 
 cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
 """The launcher sets this event to end the runs in flight."""
@@ -20,22 +20,24 @@ cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", de
 @contextlib.contextmanager
 def owned_process(command: Sequence[str], deadline_s: float, **options: Any) -> Iterator[subprocess.Popen[str]]:
     """A process that is killed, with its whole group, at the deadline or at the end of the block."""
-    process = subprocess.Popen(command, text=True, errors="replace", process_group=0, **options)
     cancelled = cancellation.get() or threading.Event()
     finished, expired = threading.Event(), threading.Event()
 
-    def watch() -> None:
+    def watch(lifeline: IO[bytes]) -> None:
         for _ in range(round(deadline_s / CANCEL_POLL_S)):
             if finished.wait(CANCEL_POLL_S) or cancelled.is_set():
                 break
         else:
             expired.set()
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+        lifeline.close()
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    with contextlib.suppress(BrokenPipeError), process:
+    with (
+        subprocess.Popen(GUARDIAN, stdin=subprocess.PIPE, process_group=0) as guardian,
+        contextlib.suppress(BrokenPipeError),
+        subprocess.Popen(command, text=True, errors="replace", process_group=guardian.pid, **options) as process,
+    ):
+        watcher = threading.Thread(target=watch, args=[guardian.stdin], daemon=True)
+        watcher.start()
         try:
             yield process
         finally:

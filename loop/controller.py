@@ -34,6 +34,7 @@ from loop.strategies.focused import run_orders
 from loop.strategies.opening import opening
 from loop.strategies.review import Reviewer, reviewed
 
+MIN_REPEATS = 12  # fewer say nothing about the noise
 FIRST_RESERVE_S = 3.0
 REPORT_RESERVE_S = 6.0
 
@@ -60,25 +61,16 @@ class Controller:
         self.open()
         while True:
             try:
-                limits = (self.schedule.max_runs, self.schedule.sizes.max_scenarios)
-                label_pending(
-                    self.ledger,
-                    launcher,
-                    self.settings.seed,
-                    self.progress,
-                    limits,
-                    self._deadline,
-                    self._note_time,
-                )
+                self._emulate(launcher)
             except FailuresError as error:
                 return self._stop(Stopped("failures", str(error)))
             if stopped := self.step():
                 return stopped
 
     def open(self) -> None:
-        """Draw the first batch, unless the study has all of it."""
-        drawn = self._drawn
-        if drawn.training >= self.schedule.sizes.first or self.store.rounds():
+        """Draw the first batch, unless the study has one: its own, or enough that was told to it."""
+        has_drawn = any(row.region is not None for row in self.ledger.rows)
+        if has_drawn or self._drawn.training >= self.schedule.sizes.first or self.store.rounds():
             return
         situation, batch = self._situation(0), self._next_batch(None)
         with self.store.transaction():
@@ -89,19 +81,12 @@ class Controller:
         began = time.monotonic()
         self.progress.begin("training the models")
         with threadpool_limits(1):  # results must not depend on the number of cores
-            situation, summary, committee, answer = self._assess()
+            situation, summary, _, answer = assessment = self._assess()
             batch = self._next_batch(summary)
-            curves = situation.curves(committee, batch.training) if committee else []
-            summary = summary.model_copy(update={"curves": curves})
             self._reserve_s = 2 * (time.monotonic() - began) + 1
             stopped = self._early_stop(summary, answer) or self._budget_stop(batch)
             if not stopped:
-                count = batch.training
-                proposal = (
-                    self.strategy.propose(situation, committee, curves, count)
-                    if committee
-                    else opening(situation, count)
-                )
+                proposal = self._propose(assessment, batch.training)
                 if len(proposal.codes) == 0:
                     stopped = Stopped("exhausted", "Every scenario of the space has been emulated.")
         if stopped:
@@ -118,6 +103,16 @@ class Controller:
             self._add(situation, proposal, batch, answer)
         self.on_round()
         return None
+
+    def _emulate(self, launcher: Launcher) -> None:
+        seed, limits = self.settings.seed, self.schedule.limits
+        label_pending(self.ledger, launcher, seed, self.progress, limits, self._deadline, self._note_time)
+
+    def _propose(self, assessment: Assessment, count: int) -> Proposal:
+        situation, summary, committee, _ = assessment
+        if committee is None:
+            return opening(situation, count)
+        return self.strategy.propose(situation, committee, summary.curves, count)
 
     def _assess(self) -> Assessment:
         ledger, settings = self.ledger, self.settings
@@ -144,6 +139,7 @@ class Controller:
             validation_runs=ledger.run_counts[ledger.in_role(VALIDATION, REPEAT)].sum(),
             score=accuracy,
             ceiling=self._ceiling(),
+            curves=situation.curves(committee, self.schedule.growth(len(training))) if committee else [],
             members=dict(zip(committee.names, committee.weights.tolist(), strict=True)) if committee else {},
             trials=list(committee.trials) if committee else [],
         )
@@ -169,7 +165,9 @@ class Controller:
         labels, rows = self.ledger.labels(), self.ledger.rows
         pairs = [(row.repeat_of, row.id) for row in rows if row.repeat_of is not None]
         pairs = [pair for pair in pairs if UNKNOWN not in labels[list(pair)]]
-        first, second = np.array(pairs, int).reshape(-1, 2).T
+        if len(pairs) < MIN_REPEATS:
+            return None
+        first, second = np.transpose(pairs)
         return noise_ceiling(labels[first], labels[second], np.array([rows[index].weight for index in first]))
 
     def _early_stop(self, summary: Round, answer: Answer | None) -> Stopped | None:

@@ -14,10 +14,11 @@ class Sizes(NamedTuple):
     max_scenarios: int
     min_validation: int
     max_validation: int
+    min_repeats: int
 
 
-QUICK_LABELS = Sizes(first=60, batch=20, max_scenarios=1500, min_validation=120, max_validation=6000)
-SLOW_LABELS = Sizes(first=16, batch=8, max_scenarios=200, min_validation=16, max_validation=600)
+QUICK_LABELS = Sizes(first=60, batch=20, max_scenarios=1500, min_validation=120, max_validation=6000, min_repeats=30)
+SLOW_LABELS = Sizes(first=16, batch=8, max_scenarios=200, min_validation=16, max_validation=600, min_repeats=0)
 VALIDATION_PER_TRAINING = 0.5
 REPEATS_PER_VALIDATION = 0.08
 SUSPECT_REPEATS_PER_VALIDATION = 0.5
@@ -50,6 +51,11 @@ class Schedule:
         return self.settings.stop.max_runs or math.inf
 
     @property
+    def limits(self) -> tuple[float, float]:
+        """In runs, and in training scenarios."""
+        return self.max_runs, self.sizes.max_scenarios
+
+    @property
     def most_runs(self) -> int:
         """About as many as the budget allows, validation included."""
         training = self.sizes.max_scenarios
@@ -62,7 +68,7 @@ class Schedule:
     def planned_rounds(self) -> int:
         rounds, training = 1, self.sizes.first
         while training < min(self.sizes.max_scenarios, self.max_runs / 2):
-            rounds, training = rounds + 1, training + self._growth(training)
+            rounds, training = rounds + 1, training + self.growth(training)
         return rounds
 
     def looks(self, round_number: int) -> int:
@@ -72,7 +78,7 @@ class Schedule:
     def next_batch(self, drawn: Batch, runs: int, runs_per_label: float, last: Round | None) -> Batch:
         """What to add to the scenarios `drawn` so far. No training scenarios means that the budget is spent."""
         sizes = self.sizes
-        training = self._growth(drawn.training) if drawn.training >= sizes.first else sizes.first - drawn.training
+        training = self.growth(drawn.training) if drawn.training >= sizes.first else sizes.first - drawn.training
         training = min(max(training, sizes.batch * bool(drawn.training)), sizes.max_scenarios - drawn.training)
         if training <= 0 or self.max_runs - runs < len(self.settings.label.schemes):
             return Batch(0, 0)
@@ -83,7 +89,7 @@ class Schedule:
         share = min((self.max_runs - runs) / runs_per_label / (training + validation + repeats), 1.0)
         return Batch(math.ceil(training * share), int(validation * share), int(repeats * share))
 
-    def _growth(self, training: int) -> int:
+    def growth(self, training: int) -> int:
         return max(self.sizes.batch, round(self.settings.rounds.growth * training))
 
     def _validation_wanted(self, drawn: Batch, training: int, last: Round | None) -> int:
@@ -99,9 +105,9 @@ class Schedule:
         return round(min(wanted, sizes.max_validation))
 
     def _repeats_wanted(self, drawn: Batch, last: Round | None) -> int:
-        """A few, to show the noise ceiling; and more, while it seems to lie below the target."""
-        target = self.settings.stop.target
-        if target is None:
-            return 0
-        is_suspect = last and last.score and last.ceiling and max(last.ceiling.accuracy, last.score.high) < target
-        return round(drawn.validation * (SUSPECT_REPEATS_PER_VALIDATION if is_suspect else REPEATS_PER_VALIDATION))
+        """A few, to show the noise ceiling; and more, while the target may lie above it."""
+        target = self.settings.stop.target or 0
+        is_far = last and last.score and last.score.high < target
+        is_suspect = is_far and last and (last.ceiling is None or last.ceiling.accuracy < target)
+        share = SUSPECT_REPEATS_PER_VALIDATION if is_suspect else REPEATS_PER_VALIDATION
+        return min(max(round(share * drawn.validation), self.sizes.min_repeats), drawn.validation)

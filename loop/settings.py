@@ -117,7 +117,6 @@ class Focus(Checked):
 
 
 class Host(EmulatorOptions):
-    jobs: int | None = Field(default=None, ge=1, le=1024)
     scheduler: str | None = None
 
 

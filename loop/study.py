@@ -79,9 +79,8 @@ class Study:
         import pandas as pd
 
         with self._controlling(time.monotonic()) as controller:
-            ledger, schedule = controller.ledger, controller.schedule
+            ledger, limits = controller.ledger, controller.schedule.limits
             controller.open()
-            limits = (schedule.max_runs, schedule.sizes.max_scenarios)
             if not (ledger.next_runs(*limits) or controller.store.fact("stopped")):
                 ledger.note_skipped(self.settings.emulator)
                 controller.step()

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import loop
+from loop.cli.terminal import Terminal
 from loop.labels import LabelRule
 from loop.reporting.figures import GREY, by_scheme, log_axis, panels, save_figure, table
 from scenarios.scenario_table import CONDITIONS
@@ -64,18 +65,22 @@ if __name__ == "__main__":
 
     real = pd.read_csv(arguments.real).query("status == 'ok'").query(arguments.only).reset_index(drop=True)
     real = real.assign(repeat=real.get("repeat", 1)).rename(columns={metric: f"{metric}_real" for metric in METRICS})
+    if arguments.emulator != "sim":  # every default scheme runs, so that the speed is that of a study
+        every = real.drop_duplicates("scenario").filter(["scenario", "repeat", *CONDITIONS])
+        every = every.merge(pd.DataFrame({"scheme": LabelRule().schemes}), how="cross")
+        real = every.merge(real.drop(columns=list(CONDITIONS), errors="ignore"), how="left")
     asked, began = real[[name for name in [*CONDITIONS, "scheme"] if name in real]], time.monotonic()
     runs = pd.concat(
         real.drop(columns="status")
-        .join(loop.emulate(asked, emulator=arguments.emulator, seed=seed)[["status", *METRICS]])
+        .join(loop.emulate(asked, emulator=arguments.emulator, seed=seed, progress=Terminal())[["status", *METRICS]])
         .assign(seed=seed)
         for seed in range(arguments.seeds if arguments.emulator == "sim" else 1)
     )
     seconds = time.monotonic() - began
-    print(f"{len(runs)} runs in {seconds:.0f} s, {(runs.status != 'ok').sum()} failed")
+    print(f"{len(runs)} runs in {seconds:.0f} s; failed: {runs.scheme[runs.status != 'ok'].tolist()}")
     if arguments.emulator != "sim":
         print(f"{(real.duration_s + PANTHEON_OVERHEAD_S).sum() / seconds:.1f}x as many an hour as Pantheon alone")
-    runs = runs.query("status == 'ok'").reset_index(drop=True)
+    runs = runs.query("status == 'ok' and delay_p95_ms_real.notna()").reset_index(drop=True)
     errors, agreement = summary(runs)
     print(errors.groupby(runs[arguments.by]).median().to_string(float_format="{:.1%}".format), agreement, sep="\n")
     if arguments.by != "scheme":

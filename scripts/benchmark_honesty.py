@@ -16,7 +16,7 @@ if __name__ == "__main__":
     parser.add_argument("--target", type=float, default=0.8)
     parser.add_argument("--fresh", type=int, default=5000)
     parser.add_argument(
-        "--fixed-validation", type=int, help="also run with this many uniform validation scenarios, up front"
+        "--fixed-validation", type=int, help="also run half the seeds with this many, uniform and up front"
     )
     arguments = parser.parse_args()
 
@@ -29,7 +29,7 @@ if __name__ == "__main__":
 
     for size in dict.fromkeys([None, arguments.fixed_validation]):
         results = []
-        for seed in range(arguments.seeds):
+        for seed in range(arguments.seeds // 2 if size else arguments.seeds):
             with tempfile.TemporaryDirectory() as folder:
                 status = loop.run(folder, seed=seed, target=arguments.target, rounds={"validation": size}, report=False)
                 true = balanced_accuracy(truth, loop.recommend(folder, fresh).label.to_numpy())
@@ -51,5 +51,6 @@ if __name__ == "__main__":
         cost = mean_with_interval(spent)
         print(
             f"validation {size or 'as needed'}: covered {covered.sum():.0f} of {len(results)}, "
-            f"certified {certified.sum():.0f}, mean error {bias.mean():+.3f}, {cost.value:.0f} ± {cost.high - cost.value:.0f} runs in all"
+            f"certified {certified.sum():.0f}, mean error {bias.mean():+.3f}, "
+            f"{cost.value:.0f} ± {cost.high - cost.value:.0f} runs in all"
         )

@@ -7,7 +7,7 @@ from emulators.transport.catalog import CONTROLLERS
 from scenarios.errors import InputError, unknown
 from scenarios.network import Scenario
 
-CORES_PER_MBPS = 0.006
+CORES_PER_MBPS = 0.005
 OVERHEAD_S = 2.0
 UDP_SCHEMES = CONTROLLERS.keys() - {*common.KERNEL_SCHEMES, "scream-pantheon"}
 

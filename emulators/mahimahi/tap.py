@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from emulators.base import RunError
+from emulators.base import FELL_BEHIND, RunError
 from emulators.real.packets import Packets
 from emulators.real.system import socket_beside
 
@@ -65,7 +65,7 @@ class Tap:
         self.drain()
         _, dropped = struct.unpack("2I", self._socket.getsockopt(SOL_PACKET, PACKET_STATISTICS, 8))
         if dropped:
-            raise RunError("host fell behind", f"the capture missed {dropped} packets")
+            raise RunError(FELL_BEHIND, f"the capture missed {dropped} packets")
         return np.concatenate(self._seen)
 
 

@@ -19,6 +19,7 @@ from scenarios.network import MAX_QUEUE_PACKETS, Network, Scenario, Value
 from scenarios.traces import MBPS_AT_ONE_PER_MS
 
 METADATA = "pantheon_metadata.json"
+LOG_SKEW_MS = 500
 OWN_RUN_MARK = "aleloop.json"  # in folders that --keep-logs wrote, where `scream` may be this project's
 
 
@@ -34,7 +35,7 @@ def judge_logs(folder: Path, scheme: str, repeat: int, network: Network) -> Outc
     link_path = folder / f"{scheme}_mm_datalink_run{repeat}.log"
     link = Log.read(link_path).as_link() if link_path.exists() else None
     packets = tunnel.as_tunnel()
-    if link is not None and tunnel.end_ms < link.end_ms - 2000:
+    if link is not None and tunnel.end_ms < link.end_ms - LOG_SKEW_MS:
         raise RunError("truncated log", "the tunnel's log ends before the link's")
     return judge(packets, network, link)
 

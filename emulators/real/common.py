@@ -11,7 +11,7 @@ from scenarios.errors import InputError
 from scenarios.network import Network, Scenario
 
 KERNEL_SCHEMES = ("cubic", "bbr", "reno", "vegas")
-IDLE_CORES = 0.11
+IDLE_CORES = 0.1
 SCREAM_USUAL_MBPS = 12
 MAX_RATE_MBPS = 1000
 MAX_LOGGED_MEGABITS = 200_000  # the packet logs are held in memory

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from emulators.base import TIMELINE_INTERVALS, Outcome, RunError, Timeline
+from emulators.base import FELL_BEHIND, TIMELINE_INTERVALS, Outcome, RunError, Timeline
 from scenarios.features import Floats
 from scenarios.network import Network
 
@@ -90,4 +90,4 @@ def _check_host_kept_up(packets: Packets, network: Network, link: LinkLog) -> No
     explained_ms = queuing_ms[joined].mean() + network.delay_ms
     lag_ms = packets.delay_ms.mean() - explained_ms
     if lag_ms > max(MAX_LAG_MS, MAX_LAG_SHARE * explained_ms):
-        raise RunError("host fell behind", f"packets waited {lag_ms:.1f} ms on average for the CPU")
+        raise RunError(FELL_BEHIND, f"packets waited {lag_ms:.1f} ms on average for the CPU")

@@ -2,7 +2,7 @@
 
 Mahimahi wants a real user who is not root, and an effective one who is. In the user namespace the caller
 is that ordinary user, and root is an id with no rights on the host. So root and other users take one path.
-The session is process 1 and leaves when its input closes; the kernel then ends everything that it started.
+The session is process 1, so when it ends the kernel ends everything that it started.
 """
 
 import getpass

@@ -38,11 +38,12 @@ def functional_anova(subject: Subject) -> list[Importance]:
     base = {"f_A": subject(first)[None], "f_B": subject(second)[None]}
 
     def indices(groups: list[tuple[int, ...]]) -> tuple[Floats, Floats]:
+        groups = [*groups, groups[0]]  # SciPy fails on a single group
         mixed = np.stack([subject(np.where(np.isin(range(len(names)), group), second, first)) for group in groups])
         found = stats.sobol_indices(
             func={key: values.copy() for key, values in base.items()} | {"f_AB": mixed[:, None]}, n=SAMPLES
         )
-        return np.ravel(found.first_order), np.ravel(found.total_order)
+        return np.ravel(found.first_order)[:-1], np.ravel(found.total_order)[:-1]
 
     alone, total = indices([(column,) for column in range(len(names))])
     ranked = np.argsort(-total, kind="stable").tolist()

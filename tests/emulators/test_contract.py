@@ -3,6 +3,7 @@
 import sys
 import textwrap
 
+import numpy as np
 import pytest
 
 from emulators.base import EmulatorOptions
@@ -55,8 +56,8 @@ def test_every_kind_of_network_has_its_effect(emulator, tmp_path):
         (LINK | {"flows": 2}, "scream"),
     )
     assert trace.throughput_mbps == pytest.approx(51 * 12 / 200, rel=0.1)
-    assert codel.timeline.mean_delay_ms[-50:].mean() < 40
-    assert pie.timeline.mean_delay_ms[-50:].mean() < 50
+    assert np.nanmean(codel.timeline.mean_delay_ms[-50:]) < 40
+    assert np.nanmean(pie.timeline.mean_delay_ms[-50:]) < 50
     assert 0.3 < competing.throughput_mbps < 2.5
     assert slow_acks.throughput_mbps < 3
     assert staggered.timeline.throughput_mbps[10:70].mean() < 0.7 * scream.timeline.throughput_mbps[10:70].mean()

@@ -136,14 +136,25 @@ def test_nothing_outlives_a_killed_run_or_touches_the_host(name):
     wait_until(lambda: not any(map(is_alive, started)), 10)
 
 
+def test_a_users_program_does_not_outlive_a_kill():
+    arguments = ["emulate", "--emulator=command", "--command=sh -c 'sleep 100; true'", "--schemes=a", "--set=x=1"]
+    with subprocess.Popen([sys.executable, "-m", "loop", *arguments]) as process:
+        try:
+            wait_until(lambda: named(descendants(process.pid), "sleep"))
+            started = descendants(process.pid)
+        finally:
+            process.kill()
+    wait_until(lambda: not any(map(is_alive, started)), 10)
+
+
 def test_a_link_that_is_starved_of_cpu_gives_no_label():
     emulator, done = ready_emulator("mahimahi"), threading.Event()
 
     def starve():
+        wait_until(lambda: named(descendants(os.getpid()), "cat"))
         while not done.is_set():
             for stop in (signal.SIGSTOP, signal.SIGCONT):
-                # Only the innermost, which carries the data; its parent would pass a stop on to its own.
-                for pid in named(descendants(os.getpid()), "mm-delay")[2:]:
+                for pid in named(descendants(os.getpid()), "mm-delay"):
                     with contextlib.suppress(ProcessLookupError):
                         os.kill(pid, stop)
                 time.sleep(0.03)

@@ -138,3 +138,15 @@ def test_figures_are_saved_for_a_paper(tiny, tmp_path):
     loop.report(tiny, tmp_path / "r.html", tmp_path, ["svg", "pdf", "png"])
     for suffix, start in (("svg", b"<svg"), ("pdf", b"%PDF"), ("png", b"\x89PNG")):
         assert (tmp_path / f"ale.{suffix}").read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [{"x": UNIT}, {"x": UNIT, "y": UNIT}, {"x": {"choices": [0.1, 0.2, 0.9, 1]}, "y": {"choices": [0, 0.1, 0.5, 0.85]}}],
+    ids=["one feature", "two", "choices alone"],
+)
+def test_small_spaces_are_reported_explained_and_exported(tmp_path, space):
+    loop.run(tmp_path, TOY | {"space": space}, emulator=Toy(), target="none", max_scenarios=40)
+    assert "is the best choice in" in (tmp_path / "report.html").read_text()
+    assert loop.explain(tmp_path).importance[0].features[0] in space
+    assert loop.export_selector(tmp_path, tmp_path / "s.py").agreement > 0.95

@@ -5,10 +5,7 @@ Requests and answers are lines of JSON. Arrays travel as .npy files in the worki
 
 import json
 import os
-import signal
 import sys
-import threading
-import time
 from typing import Any
 
 import numpy as np
@@ -35,14 +32,7 @@ def fit(seconds: int, seed: int) -> "list[tuple[float, Any]]":
     ]
 
 
-def leave_with_owner(owner: int) -> None:
-    while os.getppid() == owner:
-        time.sleep(0.5)
-    os.killpg(0, signal.SIGKILL)
-
-
 def main() -> None:
-    threading.Thread(target=leave_with_owner, args=[os.getppid()], daemon=True).start()
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # auto-sklearn prints
     members = fit(**json.loads(sys.stdin.readline()))
