@@ -137,7 +137,7 @@ def learning_figure(comparison: "Comparison") -> Figure:
         for arm in comparison.arms
         for runs, point in zip(arm.curve_runs, arm.curve, strict=True)
     ]
-    scale = {"domain": [arm.name for arm in comparison.arms], "range": [GREY, *PALETTE[:-1], "black"]}
+    scale = {"domain": [arm.name for arm in comparison.arms], "range": ["black", *PALETTE]}
     color = {"field": "strategy", "type": "nominal", "scale": scale, "legend": {"columns": 5}}
     layers = band(log_axis("x", "training runs", padding=12), "balanced accuracy", color, scale={"zero": False})
     layers.append({"mark": {"type": "point", "filled": True}, "encoding": layers[1]["encoding"]})
@@ -158,7 +158,7 @@ def dependence_panel(space: Space, curves: Sequence["Dependence"]) -> Figure:
         "field": "where",
         "type": "nominal",
         "scale": {"domain": places, "range": [BLUE, ORANGE, GREEN]},
-        "legend": {"columns": 1, "orient": "bottom"},
+        "legend": {"columns": 1, "orient": "bottom"} if len(curves) > 1 else None,
     }
     x_axis = feature_axis("x", name, space.varying[name])
     return {

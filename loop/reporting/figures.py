@@ -14,9 +14,8 @@ from scenarios.wording import amount, axis_title, scheme_name, term
 Figure = dict[str, Any]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, YELLOW, GREY = PALETTE = (
-    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#777777",
-)  # fmt: skip
+BLUE, ORANGE, GREEN, PINK, GREY, VERMILION = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#555555", "#d55e00"
+PALETTE = (BLUE, ORANGE, GREEN, PINK, GREY, VERMILION, "#f0e442", "#56b4e9")
 FORMATS = ("svg", "pdf", "png")
 PANEL = {"width": 260, "height": 180}
 WIDE = {"width": 560, "height": 300}
@@ -76,7 +75,7 @@ def log_axis(field: str, title: str, **scale: Any) -> dict[str, Any]:
 
 def by_scheme(schemes: Sequence[str], field: str = "scheme") -> dict[str, Any]:
     scale = {"domain": [scheme_name(scheme) for scheme in schemes], "range": list(PALETTE)}
-    return {"field": field, "type": "nominal", "scale": scale, "legend": {"columns": 4}}
+    return {"field": field, "type": "nominal", "scale": scale, "legend": {"columns": 5}}
 
 
 def shown(name: str, feature: Varying, codes: Any) -> Floats:

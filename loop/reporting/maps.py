@@ -31,7 +31,7 @@ SHOWN_SCENARIOS = 300
 
 
 def winner_maps(answer: Answer, names: list[str]) -> dict[tuple[str, str], Figure]:
-    """For each pair of `names`: the scheme that is likeliest to be best, over the other features."""
+    """For each pair of `names`: the best scheme, by its mean chance over the other features."""
     space, columns = answer.space, list(answer.space.varying)
     background = Subject(space, answer.chances).uniform(MAP_BACKGROUND)
     schemes = answer.rule.schemes if answer.performance else (answer.rule.candidate, "a rival")
@@ -43,8 +43,9 @@ def winner_maps(answer: Answer, names: list[str]) -> dict[tuple[str, str], Figur
         if not answer.performance:
             chances = np.column_stack([chances[:, 0], 1 - chances[:, 0]])
         mean = chances.reshape(MAP_BACKGROUND, -1, len(schemes)).mean(axis=0)
-        winners = [scheme_name(schemes[index]) for index in mean.argmax(axis=1)]
-        maps[pair] = _cells(space, pair, grids, scheme=winners, chance=mean.max(axis=1).round(2))
+        best = np.where(mean[:, 0] >= 0.5, 0, 1 + mean[:, 1:].argmax(axis=1))  # as `recommend` decides
+        winners = [scheme_name(schemes[index]) for index in best]
+        maps[pair] = _cells(space, pair, grids, scheme=winners, chance=mean[np.arange(len(best)), best].round(2))
         maps[pair]["encoding"] |= {
             "color": by_scheme(schemes),
             "opacity": quantity("chance", scale={"domain": [0.2, 1], "range": [0.3, 1], "clamp": True}, legend=None),
@@ -109,7 +110,7 @@ def parallel_figure(space: Space, examples: Examples, candidate: str) -> Figure:
     )
     marks = []
     for index, (name, feature) in enumerate(space.varying.items()):
-        codes = feature.axis.grid(2 if feature is feature.axis else 10)
+        codes = feature.axis.grid(3 if feature is feature.axis else 10)
         for position, value in zip(feature.axis.to_unit(codes).tolist(), feature.values(codes), strict=True):
             marks.append({"axis": index, "position": position, "text": amount(name, value, with_unit=False)})
         marks += [

@@ -23,13 +23,13 @@ def verdict(study: Snapshot, explanation: Explanation | None) -> dict[str, str]:
     status, name = status_of(study), scheme_name(study.settings.label.candidate)
     sentences = {"Where": "There is no model yet."}
     if explanation:
-        places = "; and where ".join(
+        places = "; and with ".join(
             describe(study.settings.space, rule.box) for rule in explanation.rules.rules[:SHOWN_RULES]
         )
         main = " and ".join(
             [term(found.features[0])[0] for found in explanation.importance if len(found.features) == 1][:2]
         )
-        chiefly = f", chiefly where {places}" if places else ""
+        chiefly = f", chiefly with {places}" if places else ""
         sentences["Where"] = (
             f"{name} is the best choice in {percent(explanation.yes_share)} of the studied networks{chiefly}. "
             f"What matters most: {main}."

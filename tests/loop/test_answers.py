@@ -142,7 +142,11 @@ def test_figures_are_saved_for_a_paper(tiny, tmp_path):
 
 @pytest.mark.parametrize(
     "space",
-    [{"x": UNIT}, {"x": UNIT, "y": UNIT}, {"x": {"choices": [0.1, 0.2, 0.9, 1]}, "y": {"choices": [0, 0.1, 0.5, 0.85]}}],
+    [
+        {"x": UNIT},
+        {"x": UNIT, "y": UNIT},
+        {"x": {"choices": [0.1, 0.2, 0.9, 1]}, "y": {"choices": [0, 0.1, 0.5, 0.85]}},
+    ],
     ids=["one feature", "two", "choices alone"],
 )
 def test_small_spaces_are_reported_explained_and_exported(tmp_path, space):
