@@ -69,7 +69,7 @@ def log_axis(field: str, title: str, **scale: Any) -> dict[str, Any]:
         field,
         title,
         scale={"type": "log", "nice": False, **scale},
-        axis={"format": ",~g", "labelOverlap": "greedy"},
+        axis={"format": ",.12~g", "labelOverlap": "greedy"},
     )
 
 
@@ -102,7 +102,7 @@ def feature_axis(field: str, name: str, feature: Varying, is_skewed: bool = Fals
             axis=ticks | tilt | {"labelOverlap": False},
         )
     if axis.scale == "log" or is_skewed:
-        ticks = {"values": _round_ticks(*domain), "format": ",~g", "labelOverlap": "greedy"}
+        ticks = {"values": _round_ticks(*domain), "format": ",.12~g", "labelOverlap": "greedy"}
         scale = {"type": "log"} if axis.scale == "log" else {"type": "symlog"}
         domain[0] = domain[0] if axis.scale == "log" else domain[0] + axis.half_step
         return quantity(field, axis_title(name), scale=scale | {"domain": domain, "nice": False}, axis=ticks)

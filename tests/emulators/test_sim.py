@@ -143,7 +143,10 @@ def test_results_change_only_with_the_version():
         SIM.run(LINK | {"loss_rate": 0.001, "flows": 2, "duration_s": 5}, s, 1).delay_p95_ms
         for s in sorted(CONTROLLERS)
     ]
-    assert (Sim.version, delays_ms) == ("1", pytest.approx([0], abs=0.01))
+    assert (Sim.version, delays_ms) == (
+        "1",
+        pytest.approx([119.78, 87.95, 107.59, 78.13, 319.65, 30.31, 21.8, 92.12], abs=0.01),
+    )
 
 
 def test_a_wrong_parameter_is_named():
