@@ -12,7 +12,7 @@ from pydantic import model_validator
 
 from scenarios.checked import AnyCase, Checked, fold, fold_keys
 from scenarios.errors import InputError, unknown
-from scenarios.network import WHOLE_NUMBERS, Value
+from scenarios.network import TEXTS, WHOLE_NUMBERS, Network, Value
 
 Floats = NDArray[np.float64]
 
@@ -116,8 +116,21 @@ def parse_feature(name: str, given: Any) -> Feature:
     if isinstance(given, Mapping):
         given = fold_keys(given)
         if "choices" in given:
+            if isinstance(given["choices"], list):
+                given["choices"] = [_unquoted(name, choice) for choice in given["choices"]]
             return Choice.parse(given)
         return Range.parse({"integer": name in WHOLE_NUMBERS, **given})
     if isinstance(given, int | float | str) and not isinstance(given, bool):
-        return given
+        return _unquoted(name, given)
     raise InputError("give a value, { low = ..., high = ... } or { choices = [...] }")
+
+
+def _unquoted(name: str, value: Value) -> Value:
+    """A numeric condition is a number even where it is written in quotes."""
+    if not isinstance(value, str) or name in TEXTS or name not in Network.model_fields:
+        return value
+    try:
+        number = float(value)
+    except ValueError:
+        raise InputError(f"{value!r} is not a number") from None
+    return int(number) if number.is_integer() else number

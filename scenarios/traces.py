@@ -48,6 +48,8 @@ class Trace:
     @staticmethod
     def parse(text: str) -> "Trace":
         lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
+        if not lines:
+            raise InputError(f"the file is empty; {_TIMESTAMPS}")
         timestamps_ms = [0]
         for number, line in lines:
             if not re.fullmatch(r"[0-9]{1,12}", line):

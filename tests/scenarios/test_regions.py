@@ -112,3 +112,8 @@ def test_a_region_reads_in_the_units_of_the_trade():
         describe(space, {"rate_mbps": (4.237, 17), "loss_rate": (0, 0.002)})
         == "rate 4.24 to 17 Mbit/s, loss up to 0.2%"
     )
+
+
+def test_a_quoted_number_is_a_number():
+    space = Space({"duration_s": "30", "delay_ms": {"choices": ["5", "20"]}})
+    assert (space.fixed["duration_s"], space.varying["delay_ms"].choices) == (30, (5, 20))
