@@ -82,7 +82,7 @@ Count = Annotated[int, Field(ge=1, le=MAX_SCENARIOS)]
 
 
 class Stop(Checked):
-    target: Annotated[Annotated[float, Field(gt=0.5, le=1)] | None, Optional] = 0.85
+    target: Annotated[Annotated[float, Field(gt=0.5, le=1)] | None, Optional] = 0.83
     max_scenarios: Annotated[Count | None, Optional] = None
     max_runs: Annotated[Annotated[int, Field(ge=1)] | None, Optional] = None
     max_time: Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_seconds)] = None
