@@ -55,7 +55,8 @@ class Launcher:
         with self._backend():
             # An event cannot cross to another machine; runs there end by their own deadlines.
             signal = None if self.scheduler else cancelled
-            parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
+            in_flight = self.jobs if self.scheduler and self.jobs else "2*n_jobs"
+            parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1, pre_dispatch=in_flight)
             batches = parallel(
                 joblib.delayed(_run_batch)(self.emulator, batch, deadline, signal)
                 for batch in self._batches(requests, seconds_left)

@@ -7,17 +7,20 @@ if TYPE_CHECKING:
     from loop.advice.advise import advise
     from loop.emulation import emulate
     from loop.evaluation.compare import compare
+    from loop.exchange.deepcave import export_deepcave
+    from loop.exchange.exporting import export
+    from loop.exchange.importing import import_results
     from loop.explanation.explain import explain
-    from loop.explanation.search_history import export_deepcave
-    from loop.health import doctor, setup
-    from loop.importing import import_results
+    from loop.health import doctor
+    from loop.installing import setup
     from loop.recommending import recommend
     from loop.reporting.page import report
-    from loop.results import export, status
     from loop.selector.export import export_selector
-    from loop.settings import Settings, init
+    from loop.settings import Settings
+    from loop.standing import status
     from loop.study import Study, run
     from scenarios.errors import InputError
+    from scenarios.presets import init
 
 # Imported on first use, so that `--help` and `status` need not wait for scikit-learn or Numba.
 _HOMES = {
@@ -29,16 +32,16 @@ _HOMES = {
     "doctor": "loop.health",
     "emulate": "loop.emulation",
     "explain": "loop.explanation.explain",
-    "export": "loop.results",
-    "export_deepcave": "loop.explanation.search_history",
+    "export": "loop.exchange.exporting",
+    "export_deepcave": "loop.exchange.deepcave",
     "export_selector": "loop.selector.export",
-    "import_results": "loop.importing",
-    "init": "loop.settings",
+    "import_results": "loop.exchange.importing",
+    "init": "scenarios.presets",
     "recommend": "loop.recommending",
     "report": "loop.reporting.page",
     "run": "loop.study",
-    "setup": "loop.health",
-    "status": "loop.results",
+    "setup": "loop.installing",
+    "status": "loop.standing",
 }
 __all__ = [
     "InputError",

@@ -10,12 +10,12 @@ from emulators.base import METRICS, Outcome
 from emulators.launch import Launcher, Request, seed_of
 from emulators.registry import make_emulator
 from loop.progress import QUIET, Progress
-from loop.results import Rows
 from loop.settings import Settings, SettingsSource, load_settings
-from scenarios.checked import fold
+from scenarios.checked import fold, listed
 from scenarios.errors import InputError, located
 from scenarios.files import require_writable
 from scenarios.network import TEXTS, Scenario
+from scenarios.rows import Rows
 from scenarios.scenario_table import CONDITIONS, read_columns, scenarios_of
 from scenarios.tables import Table, TableSource, column_key
 
@@ -58,9 +58,7 @@ def emulated_rows(
     pairs = _pairs(table, schemes, settings)
     requests = [Request(scenarios[row], scheme, seed_of(settings.seed, row, scheme)) for row, scheme in pairs]
     launcher = Launcher(
-        make_emulator(settings.emulator, settings.schemes, settings.host),
-        settings.host.jobs,
-        settings.host.scheduler,
+        make_emulator(settings.emulator, settings.schemes, settings.host), settings.host.jobs, settings.host.scheduler
     )
     if len(requests) == 1:
         requests = [requests[0]._replace(seed=settings.seed)]  # so that a stored run can be repeated exactly
@@ -103,8 +101,7 @@ def emulated_rows(
         from loop.reporting.timeline import timeline_figure
 
         save_figure(
-            timeline_figure(scenarios[0], [(s, o) for (_, s), o in zip(pairs, outcomes, strict=True)]),
-            Path(plot),
+            timeline_figure(scenarios[0], [(s, o) for (_, s), o in zip(pairs, outcomes, strict=True)]), Path(plot)
         )
     return rows
 
@@ -122,9 +119,8 @@ def _with_fixed(settings: Settings, scenario: Scenario) -> Scenario:
 
 def _pairs(table: Table, schemes: str | Sequence[str] | None, settings: Settings) -> list[tuple[int, str]]:
     """Each run as a row and a scheme."""
-    named = schemes.replace(",", " ").split() if isinstance(schemes, str) else schemes
-    if named is not None and not named:
+    usual = listed(settings.label.schemes if schemes is None else schemes)
+    if not usual:
         raise InputError("--schemes: name one or more schemes")
-    usual = [*dict.fromkeys(map(fold, named or settings.label.schemes))]
     own = table.texts("scheme") if "scheme" in table else [None] * len(table)
     return [(row, fold(scheme)) for row, given in enumerate(own) for scheme in ([given] if given else usual)]

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from loop.labels import Labels
-from scenarios.features import Floats
+from scenarios.features import Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -36,3 +36,12 @@ class Examples:
     @property
     def has_two_classes(self) -> bool:
         return len(np.unique(self.labels)) > 1
+
+    @property
+    def has_one_class(self) -> bool:
+        return len(np.unique(self.labels)) == 1
+
+    @property
+    def is_complete(self) -> Mask:
+        """For each row, whether every scheme was measured."""
+        return np.asarray(~np.isnan(self.throughput_mbps).any(axis=1))

@@ -1,4 +1,4 @@
-"""Tries each emulator for real, and installs what is missing."""
+"""Tries each emulator for real, and says what is missing."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,7 +13,6 @@ TRIAL = {"rate_mbps": 6, "delay_ms": 10, "duration_s": 2}
 TRIAL_SCHEMES = ("cubic", "scream")
 RATE_LADDER_MBPS = (25, 60, 120, 250, 500, 1000)
 TRUE_SHARE = 0.9  # of the rate, which one Cubic flow must reach on a clean link
-INSTALLABLE = ("mahimahi", "auto-sklearn")
 
 
 class Diagnosis(NamedTuple):
@@ -57,30 +56,3 @@ def _try(emulator: Emulator, progress: Progress) -> Diagnosis:
     return Diagnosis(
         emulator.name, True, f"works, and is true up to {highest_mbps} Mbit/s for one run alone", highest_mbps
     )
-
-
-def setup_changes(what: str) -> Sequence[str]:
-    """What `setup` would change on this machine. Raises an InputError if it could not."""
-    if what == "mahimahi":
-        from emulators.mahimahi import install
-
-        install.require_installable()
-        return install.CHANGES
-    if what == "auto-sklearn":
-        from loop.automl.autosklearn import environment
-
-        return [f"install auto-sklearn in {environment.folder()}", "fetch Python 3.9 beside it, if none is here"]
-    raise unknown("thing to set up", what, INSTALLABLE)
-
-
-def setup(what: str, python: str | None = None) -> None:
-    """Install `mahimahi` (as root) or `auto-sklearn` (from the Python 3.9 that `python` may name)."""
-    setup_changes(what)
-    if what == "mahimahi":
-        from emulators.mahimahi import install
-
-        install.install()
-    else:
-        from loop.automl.autosklearn import environment
-
-        environment.install(python)

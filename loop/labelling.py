@@ -9,10 +9,10 @@ from collections.abc import Callable
 from emulators.base import OK, Emulator
 from emulators.launch import Launcher, Request, seed_of
 from emulators.registry import make_emulator
-from loop.ledger import Ledger
 from loop.progress import Progress
 from loop.settings import Settings
-from loop.store import RunRow
+from loop.storage.ledger import Ledger
+from loop.storage.store import RunRow
 from scenarios.errors import InputError, located
 
 RECENT_RUNS = 20

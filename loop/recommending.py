@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from loop.models.answer import NO_SCHEME
-from loop.results import Rows
 from loop.settings import Settings
-from loop.snapshot import stored_answer
-from loop.telling import DEFAULTS
+from loop.storage.snapshot import stored_answer
 from scenarios.checked import fold
 from scenarios.errors import InputError, located
 from scenarios.features import Floats, Range
-from scenarios.network import Network
+from scenarios.network import DEFAULTS, Network
+from scenarios.rows import Rows
 from scenarios.scenario_table import CONDITIONS, read_columns, text_features
 from scenarios.tables import Table, TableSource
 from scenarios.wording import amount
@@ -44,9 +43,7 @@ def recommended_rows(folder: str | Path, scenarios: TableSource) -> Rows:
     codes = _codes(table, settings, columns)
     ranking = answer.rank(codes)
     order = np.argsort(
-        -np.nan_to_num(ranking.chances) - 2 * (np.arange(len(schemes)) == ranking.best[:, None]),
-        axis=1,
-        kind="stable",
+        -np.nan_to_num(ranking.chances) - 2 * (np.arange(len(schemes)) == ranking.best[:, None]), axis=1, kind="stable"
     )
     added: dict[str, list[Any]] = {
         "label": (ranking.best == 0).astype(int).tolist(),
@@ -95,14 +92,14 @@ def _codes(table: Table, settings: Settings, columns: dict[str, list[Any]]) -> F
 
 
 def _outside(settings: Settings, columns: dict[str, list[Any]], codes: Floats) -> list[str]:
-    """For each row, in what it differs from the networks that were studied. Less loss than the least is no news."""
+    """For each row, in what it differs from the networks that were studied."""
     space = settings.space
     notes: list[list[str]] = [[] for _ in codes]
     for name, values in columns.items():
         feature = space.features.get(name, DEFAULTS.get(name))
         if isinstance(feature, Range):
-            low = 0 if name == "loss_rate" and feature.low <= 1e-4 else feature.low
-            rows = [row for row, value in enumerate(values) if not low <= value <= feature.high]
+            low, high = space.studied(name)
+            rows = [row for row, value in enumerate(values) if not low <= value <= high]
             studied = f"{amount(name, feature.low, with_unit=False)} to {amount(name, feature.high)}"
         elif name not in space.varying:
             rows = [row for row, value in enumerate(values) if value is not None and fold(value) != fold(feature)]

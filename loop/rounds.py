@@ -3,7 +3,6 @@
 from pydantic import BaseModel, ConfigDict
 
 from loop.labels import LabelRule
-from loop.store import Store
 
 
 class Record(BaseModel):
@@ -60,7 +59,3 @@ class Round(Record):
     curves: list[Curve] = []
     regions: list[Region] = []
     region_share: float | None = None
-
-
-def stored_rounds(store: Store) -> list[Round]:
-    return [Round.model_validate_json(text) for text in store.rounds()]

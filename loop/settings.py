@@ -15,26 +15,16 @@ from loop.knowledge import Knowledge
 from loop.labels import LabelRule
 from scenarios.checked import Checked, Name, fold, fold_keys
 from scenarios.errors import InputError, located, unknown
-from scenarios.files import read_text, replacing
+from scenarios.files import read_text
 from scenarios.presets import preset_text
 from scenarios.region import Union
 from scenarios.scenario_table import locate_trace
 from scenarios.space import Space
 
-STRATEGIES = ("focused", "ale", "cross-ale", "ale-pool", "cross-ale-pool", "confidence", "qbc", "uniform")
+STRATEGY_NAMES = ("focused", "ale", "cross-ale", "ale-pool", "cross-ale-pool", "confidence", "qbc", "uniform")
 AUTOMLS = ("builtin", "auto-sklearn")
 MAX_SCENARIOS = 100_000
-RESERVED_NAMES = (
-    "scheme",
-    "status",
-    "label",
-    "role",
-    "round",
-    "region",
-    "probability",
-    "best_scheme",
-    "scenario_id",
-)
+RESERVED_NAMES = ("scheme", "status", "label", "role", "round", "region", "probability", "best_scheme", "scenario_id")
 THRESHOLD_RULES = ("median", "per-feature", "budget")
 SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 
@@ -140,7 +130,7 @@ class Settings(Checked):
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        for kind, known in (("emulator", EMULATORS), ("strategy", STRATEGIES), ("automl", AUTOMLS)):
+        for kind, known in (("emulator", EMULATORS), ("strategy", STRATEGY_NAMES), ("automl", AUTOMLS)):
             if getattr(self, kind) not in known:
                 raise unknown(kind, getattr(self, kind), known)
         if isinstance(self.feedback.threshold, dict):
@@ -198,16 +188,6 @@ def load_settings(source: SettingsSource | None) -> Settings:
     if isinstance(source, str | Path):
         return Settings.read(source)
     return source if isinstance(source, Settings) else Settings.parse(source or {})
-
-
-def init(path: str | Path = "study.toml", preset: str = "default") -> Path:
-    """Write a commented study file. An existing file is never overwritten."""
-    path, text = Path(path), preset_text(fold(preset))
-    if path.exists():
-        raise InputError(f"{path}: exists already; name another file")
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
-    return path
 
 
 def _with_traces_located(space: Space, folder: Path) -> dict[str, Any]:

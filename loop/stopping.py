@@ -1,15 +1,18 @@
-"""When the loop should stop before its budget is spent, and why."""
+"""When the loop should stop, and why."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from loop.evaluation.accuracy import balanced_accuracy
 from loop.examples import Examples
-from loop.labels import LabelRule, Labels
+from loop.labels import Labels
+from loop.models.answer import Answer
 from loop.rounds import Round
+from loop.schedule import Batch, Schedule
 from loop.settings import Settings
+from loop.storage.ledger import TRAINING, VALIDATION, Ledger
 from scenarios.wording import percent, scheme_name
 
 ONE_CLASS_ROUNDS = 4
@@ -23,26 +26,44 @@ class Stopped(NamedTuple):
     message: str
 
 
-def early_stop(
-    settings: Settings, rounds: Sequence[Round], everything: Examples, has_plateaued: Callable[[], bool]
-) -> Stopped | None:
-    now, target = rounds[-1], settings.stop.target
+EXHAUSTED = Stopped("exhausted", "Every scenario of the space has been emulated.")
+
+
+def budget_stop(schedule: Schedule, ledger: Ledger, next_batch: Batch, is_time_up: bool) -> Stopped | None:
+    max_scenarios = schedule.sizes.max_scenarios
+    if not next_batch.training and ledger.in_role(TRAINING).sum() >= max_scenarios:
+        spent = f"{max_scenarios:,} training scenarios"
+    elif next_batch.training and schedule.settings.stop.max_time and (is_time_up or ledger.unfinished()):
+        spent = f"{schedule.settings.stop.max_time:g} s"
+    elif not next_batch.training or ledger.unfinished():
+        spent = f"{schedule.max_runs:,.0f} runs"
+    else:
+        return None
+    everything = ledger.examples()
+    advice = f" {_one_class_advice(schedule.settings, everything)}" if everything.has_one_class else ""
+    return Stopped("budget", f"The budget of {spent} is spent.{advice}")
+
+
+def early_stop(settings: Settings, ledger: Ledger, now: Round, answer: Answer | None) -> Stopped | None:
+    target, everything = settings.stop.target, ledger.examples()
+    earlier = [past for past in ledger.store.rounds() if past.number < now.number]
     if target is None:
         return None
-    if not everything.has_two_classes and len(everything) and len(rounds) >= ONE_CLASS_ROUNDS:
-        return Stopped("one_class", one_class_advice(settings, everything))
-    if now.score is None:
+    if everything.has_one_class and len(earlier) + 1 >= ONE_CLASS_ROUNDS:
+        return Stopped("one_class", _one_class_advice(settings, everything))
+    if now.score is None or answer is None:
         return None
     if now.score.low >= target:
         return Stopped("target", f"The accuracy is at least {now.score.low:.3f}, which meets the target of {target:g}.")
     ceiling = now.ceiling
-    if ceiling and len(rounds) >= CEILING_ROUNDS and ceiling.high < target and now.score.high >= ceiling.accuracy:
+    is_out_of_reach = ceiling and ceiling.high < target and len(earlier) + 1 >= CEILING_ROUNDS
+    if ceiling and is_out_of_reach and now.score.high >= ceiling.accuracy:
         return Stopped(
             "ceiling",
             f"The target of {target:g} is out of reach: repeated runs of one scenario differ so often that no model "
             f"can pass about {ceiling.accuracy:.3f}. More data will not help; longer runs or a tie margin may.",
         )
-    if settings.stop.plateau and now.score.accuracy < target and has_plateaued():
+    if settings.stop.plateau and now.score.accuracy < target and _has_plateaued(ledger, earlier, now, answer):
         return Stopped(
             "plateau",
             f"{PLATEAU_DATA_FACTOR} times the data has added less than {PLATEAU_GAIN:g} to the accuracy, "
@@ -51,20 +72,20 @@ def early_stop(
     return None
 
 
-def round_to_compare_with(rounds: Sequence[Round]) -> Round | None:
-    """The last round that had a fraction of today's data, and today's label rule."""
-    now = rounds[-1]
-    earlier = [
-        past
-        for past in rounds
-        if past.score
-        and past.rule == now.rule
-        and past.training_scenarios * PLATEAU_DATA_FACTOR <= now.training_scenarios
+def _has_plateaued(ledger: Ledger, earlier: Sequence[Round], now: Round, answer: Answer) -> bool:
+    """Compares with the last round that had a fraction of today's data, and today's label rule."""
+    most_scenarios = now.training_scenarios / PLATEAU_DATA_FACTOR
+    fit = [
+        past for past in earlier if past.score and past.rule == now.rule and past.training_scenarios <= most_scenarios
     ]
-    return earlier[-1] if earlier else None
+    if not (fit and (stored := ledger.store.answer(fit[-1].number))):
+        return False
+    validation = ledger.examples(ledger.in_role(VALIDATION))
+    before = Answer.load(ledger.space, stored)
+    return _gain_is_small(validation, before.labels(validation.codes), answer.labels(validation.codes))
 
 
-def gain_is_small(validation: Examples, before: Labels, after: Labels) -> bool:
+def _gain_is_small(validation: Examples, before: Labels, after: Labels) -> bool:
     """Both models are scored on the same scenarios, so only those on which they differ add noise."""
     labels, weights = validation.labels, validation.weights
     gain = balanced_accuracy(labels, after, weights) - balanced_accuracy(labels, before, weights)
@@ -73,8 +94,8 @@ def gain_is_small(validation: Examples, before: Labels, after: Labels) -> bool:
     return bool(gain + 1.28 * standard_error < PLATEAU_GAIN)
 
 
-def one_class_advice(settings: Settings, examples: Examples) -> str:
-    rule: LabelRule = settings.label
+def _one_class_advice(settings: Settings, examples: Examples) -> str:
+    rule = settings.label
     name, count = scheme_name(rule.candidate), len(examples)
     if examples.labels[0] == 1:
         mend = (

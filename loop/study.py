@@ -1,24 +1,22 @@
 """A study in a folder: run it, or ask it for scenarios and tell it their results."""
 
 import contextlib
-import math
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from emulators.base import Emulator
-from emulators.launch import Launcher, Request
-from loop import resuming, store
+from loop.exchange.telling import ID_COLUMN, Told, read_told, take
+from loop.forecast import forecast
 from loop.labelling import make_launcher
-from loop.ledger import Ledger
 from loop.progress import QUIET, Progress
-from loop.results import Status, status
-from loop.schedule import Schedule
 from loop.settings import SettingsSource, load_settings
-from loop.telling import ID_COLUMN, Told, read_told, take
+from loop.standing import Status, status
+from loop.storage import resuming, store
+from loop.storage.ledger import Ledger
+from loop.storage.snapshot import Snapshot
 from scenarios.tables import TableSource
-from scenarios.wording import duration
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
     from loop.strategies.review import Reviewer
 
 REPORT_SPACING_S = 120
-PACKING = 0.7  # the share of the admitted CPU that real runs manage to fill
 
 
 class Study:
@@ -37,11 +34,7 @@ class Study:
     """
 
     def __init__(
-        self,
-        folder: str | Path,
-        settings: SettingsSource | None = None,
-        progress: Progress = QUIET,
-        **options: Any,
+        self, folder: str | Path, settings: SettingsSource | None = None, progress: Progress = QUIET, **options: Any
     ) -> None:
         self.folder, self._progress = Path(folder), progress
         if settings is None and store.holds_study(self.folder):
@@ -61,10 +54,10 @@ class Study:
         launcher = make_launcher(self.settings, self._emulator)
         self._progress.begin("getting the emulator ready")
         launcher.check()
-        with self._controlling(time.monotonic(), launcher.emulator) as controller:
+        with self._controlling(launcher.emulator) as controller:
             if not controller.store.fact("stopped"):
                 if launcher.emulator.is_real_time:
-                    self._progress.say(self._forecast(launcher))
+                    self._progress.say(forecast(self.settings, launcher))
                 controller.reviewer = review
                 if report:
                     controller.on_round = self._reporter(0 if review else REPORT_SPACING_S)
@@ -79,7 +72,7 @@ class Study:
         """The scenarios that wait for results. Empty once the study has stopped."""
         import pandas as pd
 
-        with self._controlling(time.monotonic()) as controller:
+        with self._controlling() as controller:
             ledger, limits = controller.ledger, controller.schedule.limits
             controller.open()
             if not (ledger.next_runs(*limits) or controller.store.fact("stopped")):
@@ -102,12 +95,10 @@ class Study:
 
     @contextlib.contextmanager
     def _writing(self, emulator: Emulator | None = None) -> Iterator[store.Store]:
-        facts = {
-            "settings": self.settings.model_dump(mode="json"),
-            "traces": resuming.trace_digests(self.settings),
-        }
+        facts = {"settings": self.settings.model_dump(mode="json"), "traces": resuming.trace_digests(self.settings)}
 
         def vet(stored: store.Store) -> None:
+            Snapshot.read(self.folder, stored)  # whatever is damaged shows now, before anything is written
             resuming.refuse_unlike_settings(self.folder, stored, self.settings)
             if emulator:
                 resuming.refuse_other_version(self.folder, stored, emulator.name, emulator.version)
@@ -119,14 +110,15 @@ class Study:
             yield stored
 
     @contextlib.contextmanager
-    def _controlling(self, started: float, emulator: Emulator | None = None) -> Iterator["Controller"]:
+    def _controlling(self, emulator: Emulator | None = None) -> Iterator["Controller"]:
+        began = time.monotonic()  # loading the libraries counts too
         from loop.automl.choice import make_automl
         from loop.controller import Controller
 
         choice = self.settings.automl if self._automl is None else self._automl
         automl = make_automl(choice, self.settings.search, self._progress)
         with self._writing(emulator) as stored:
-            yield Controller(stored, self.settings, automl, self._progress, started)
+            yield Controller(stored, self.settings, automl, self._progress, began)
 
     def _reporter(self, spacing_s: float) -> Callable[[], None]:
         last = time.monotonic()
@@ -141,26 +133,6 @@ class Study:
                 last = time.monotonic()
 
         return write_if_due
-
-    def _forecast(self, launcher: Launcher) -> str:
-        import numpy as np
-
-        from scenarios.sampling import sample
-
-        settings, schedule = self.settings, Schedule(self.settings)
-        scenarios = settings.space.scenarios(sample(settings.domain, 200, np.random.default_rng(0)))
-        requests = [Request(scenario, scheme, 0) for scenario in scenarios for scheme in settings.label.schemes]
-        run_s = launcher.seconds_for(requests) / len(requests) / PACKING
-        if run_s == 0 or settings.host.scheduler:
-            return f"This study may make up to {schedule.most_runs:,} runs."
-        label_s = run_s * len(settings.label.schemes)
-        # Each wave of a round waits for its last run.
-        waits_s = schedule.planned_rounds * len(settings.label.rivals) * launcher.seconds_for(requests[:1])
-        total_s = min(run_s * schedule.most_runs + waits_s, settings.stop.max_time or math.inf)
-        return (
-            f"On {launcher.emulator.name}, this host labels a scenario in about {duration(label_s)}, "
-            f"so the study may take up to about {duration(total_s)}. Ctrl-C loses only the runs in flight."
-        )
 
 
 def run(

@@ -1,10 +1,12 @@
 """Spreads NumPy's work over the cores. Each call stays single-threaded, so results do not depend on their number."""
 
-from collections.abc import Callable, Iterable
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import joblib
+from threadpoolctl import threadpool_limits
 
 Result = TypeVar("Result")
 CORES = joblib.cpu_count()
@@ -17,3 +19,10 @@ def in_threads(function: Callable[..., Result], *arguments: Iterable[Any]) -> li
         return list(threads.map(function, *arguments))
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+@contextlib.contextmanager
+def single_threaded_algebra() -> Iterator[None]:
+    """Threads inside BLAS would fight with ours, and change the order in which sums are made."""
+    with threadpool_limits(1):
+        yield

@@ -1,6 +1,6 @@
 """The base of every record that a user writes: immutable, checked, and wrong in one line."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
@@ -20,6 +20,11 @@ def fold_keys(table: Any) -> Any:
     if len(folded) < len(table):
         raise InputError("a key is given twice, in different letter case")
     return folded
+
+
+def listed(names: str | Iterable[str]) -> list[str]:
+    """Names given as a list or as `a,b`, folded, each once."""
+    return [*dict.fromkeys(map(fold, names.replace(",", " ").split() if isinstance(names, str) else names))]
 
 
 AnyCase = BeforeValidator(fold)

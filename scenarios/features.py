@@ -15,6 +15,7 @@ from scenarios.errors import InputError, unknown
 from scenarios.network import TEXTS, WHOLE_NUMBERS, Network, Value
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 class Range(Checked):

@@ -91,3 +91,6 @@ class Network(Checked):
     def flow_start_s(self, flow: int) -> float:
         """When a flow starts. The competing flows, numbered last, are there from the beginning."""
         return flow * self.flow_interval_s if flow < self.flows else 0.0
+
+
+DEFAULTS = {name: field.default for name, field in Network.model_fields.items() if not field.is_required()}

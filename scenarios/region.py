@@ -5,10 +5,9 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scenarios.errors import InputError, unknown
-from scenarios.features import Floats
+from scenarios.features import Floats, Mask
 from scenarios.space import Space
 
 Box = Mapping[str, tuple[float, float]]
@@ -25,8 +24,7 @@ class Union:
         shape = (len(bounds), len(space.axes), 2)
         self.bounds: Floats = np.reshape(bounds, shape)
         self.spans: Floats = np.reshape(
-            [[axis.span(*ends) for axis, ends in zip(space.axes.values(), box, strict=True)] for box in bounds],
-            shape,
+            [[axis.span(*ends) for axis, ends in zip(space.axes.values(), box, strict=True)] for box in bounds], shape
         )
 
     def _bounds_of(self, box: Box) -> list[tuple[float, float]]:
@@ -63,7 +61,7 @@ class Union:
             if low > high or (low == high and not axis.integer):
                 return
 
-    def membership(self, codes: Floats) -> NDArray[np.bool_]:
+    def membership(self, codes: Floats) -> Mask:
         """(scenarios, boxes): whether each box holds each scenario, by the features that it bounds."""
         holds = np.ones((len(codes), len(self.boxes)), bool)
         for index, box in enumerate(self.boxes):

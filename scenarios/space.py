@@ -13,6 +13,7 @@ from scenarios.features import Choice, Feature, Floats, Range, Varying, parse_fe
 from scenarios.network import Scenario, Value
 
 MAX_FEATURES = 100
+NEGLIGIBLE_LOSS = 1e-4
 
 
 class Space:
@@ -49,6 +50,11 @@ class Space:
     def size(self) -> float:
         """How many different scenarios there are."""
         return math.prod(axis.high - axis.low + 1 if axis.integer else math.inf for axis in self.axes.values())
+
+    def studied(self, name: str) -> tuple[float, float]:
+        """The codes that a study speaks for. A log scale cannot start at no loss, but next to none stands for it."""
+        axis = self.axes[name]
+        return 0.0 if name == "loss_rate" and axis.low <= NEGLIGIBLE_LOSS else axis.low, axis.high
 
     def codes(self, scenarios: Sequence[Scenario]) -> Floats:
         columns = []

@@ -1,19 +1,18 @@
-"""The one reader and writer of tables: CSV as people and spreadsheets save it."""
+"""The one reader of tables: CSV as people and spreadsheets save it."""
 
 import csv
 import difflib
 import io
 import math
 import re
-import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, TextIO, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from scenarios.errors import InputError
-from scenarios.files import read_text, replacing
+from scenarios.files import read_text
 
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 1000
@@ -22,9 +21,8 @@ HEADER_SEARCH_LINES = 50
 EMPTY_CELLS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
 FRACTIONS = frozenset({"loss_rate", "loss_observed"})
 
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*(?:(?!\1)[.,]\d+)?")
-_FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 
 Row = Mapping[str, Any]
 
@@ -64,10 +62,7 @@ class Table:
         rows = source.to_dict("records") if isinstance(source, Frame) else list(source)
         names = list(dict.fromkeys(name for row in rows for name in row))
         return Table(
-            "the table",
-            [str(n) for n in names],
-            [[row.get(n) for n in names] for row in rows],
-            range(1, len(rows) + 1),
+            "the table", [str(n) for n in names], [[row.get(n) for n in names] for row in rows], range(1, len(rows) + 1)
         )
 
     def __post_init__(self) -> None:
@@ -123,7 +118,7 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether most different cells are written as numbers. The rest are then mistakes, not categories."""
         cells = {text.rstrip("% ") for text in set(self.texts(name)) if text and text.lower() not in EMPTY_CELLS}
-        return sum(bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell)) for cell in cells) > len(cells) / 2
+        return sum(bool(NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell)) for cell in cells) > len(cells) / 2
 
     def columns(self, parsed: Mapping[str, list[Any]], without: Collection[str] = ()) -> dict[str, list[Any]]:
         """The columns for output: the `parsed` ones in place of their cells, and the others as they were."""
@@ -147,12 +142,12 @@ class Table:
             return percent and float(f"{percent / 100:.15g}")
         if (grouped := _GROUPED.fullmatch(text)) and self._groups_thousands(text, grouped[1]):
             text = text.replace(grouped[1], "")
-        if not _NUMBER.fullmatch(text) or not math.isfinite(number := float(text.replace(",", "."))):
+        if not NUMBER.fullmatch(text) or not math.isfinite(number := float(text.replace(",", "."))):
             raise InputError(f"{text[:40]!r} is not a number")
         return number
 
     def _groups_thousands(self, text: str, mark: str) -> bool:
-        if not _NUMBER.fullmatch(text):
+        if not NUMBER.fullmatch(text):
             return True
         # 1,000 and 1.000: the rest of the file must show which mark is the decimal one.
         if self._decimal_marks == {mark} or (self.separator == "," and mark == "."):
@@ -164,7 +159,7 @@ class Table:
     @cached_property
     def _decimal_marks(self) -> set[str]:
         texts = {cell.strip(" %") for row in self.cells for cell in row if isinstance(cell, str)}
-        plain = (text for text in texts if _NUMBER.fullmatch(text) and not _GROUPED.fullmatch(text))
+        plain = (text for text in texts if NUMBER.fullmatch(text) and not _GROUPED.fullmatch(text))
         return {mark for text in plain for mark in ".," if mark in text}
 
 
@@ -206,25 +201,3 @@ def _find_header(path: Path, text: str, expected: set[str]) -> tuple[str, int]:
     if found is None:
         raise InputError(f"{path}: no header line names any of the columns {', '.join(sorted(expected))}")
     return found
-
-
-def write_table(path: Path | None, columns: Mapping[str, Sequence[Any]]) -> None:
-    """Write CSV to `path` whole or not at all; with no path, to standard output."""
-    if path is None:
-        _write(sys.stdout, columns)
-        return
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-        _write(stream, columns)
-
-
-def _write(stream: TextIO, columns: Mapping[str, Sequence[Any]]) -> None:
-    writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(map(_as_text, columns))
-    writer.writerows(zip(*(map(_as_text, cells) for cells in columns.values()), strict=True))
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula; an apostrophe in front keeps it text."""
-    if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell.strip()):
-        return f"'{cell}"
-    return None if cell != cell else cell

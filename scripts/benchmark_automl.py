@@ -79,16 +79,10 @@ if __name__ == "__main__":
             began = time.perf_counter()
             model = fit(seed)
             results.append(
-                (
-                    time.perf_counter() - began,
-                    balanced_accuracy(test_labels, model.predict(test_inputs).astype(int)),
-                )
+                (time.perf_counter() - began, balanced_accuracy(test_labels, model.predict(test_inputs).astype(int)))
             )
         seconds, accuracies = np.transpose(results)
-        print(
-            f"{name}: {accuracies.mean():.4f} {accuracies.round(4)} in {seconds.mean():.1f} s",
-            flush=True,
-        )
+        print(f"{name}: {accuracies.mean():.4f} {accuracies.round(4)} in {seconds.mean():.1f} s", flush=True)
         return seconds.mean()
 
     with threadpool_limits(1):

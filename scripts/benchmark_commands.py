@@ -12,7 +12,7 @@ import pandas as pd
 
 import loop
 from loop.automl.builtin import Builtin
-from loop.snapshot import Snapshot
+from loop.storage.snapshot import Snapshot
 from loop.strategies.base import Situation
 from loop.strategies.catalog import STRATEGIES
 from scenarios.sampling import sample
@@ -33,11 +33,7 @@ CASES = {
     "explain": (500, "explain s{n}", "loop.explain('s{n}')"),
     "export --selector": (500, "export s{n} --selector", "loop.export_selector('s{n}', 'selector')"),
     "recommend, one": (500, "recommend s{n} networks1.csv", "loop.recommend('s{n}', 'networks1.csv')"),
-    "recommend": (
-        10_000,
-        "recommend s500 networks{n}.csv --out out.csv",
-        "loop.recommend('s500', 'networks{n}.csv')",
-    ),
+    "recommend": (10_000, "recommend s500 networks{n}.csv --out out.csv", "loop.recommend('s500', 'networks{n}.csv')"),
     "emulate": (50, "emulate networks{n}.csv --out out.csv", "loop.emulate('networks{n}.csv')"),
     "advise": (65_532, "advise table{n}.csv --label {label}", "loop.advise('table{n}.csv', '{label}')"),
     "compare": (

@@ -113,13 +113,7 @@ if __name__ == "__main__":
 
     out, points = arguments.out / arguments.study, []
     for arms, total, rounds in contests(arguments.ablate):
-        sizes = {
-            "start": START,
-            "added": total - START,
-            "rounds": rounds,
-            "test": 2000,
-            "repeats": arguments.seeds,
-        }
+        sizes = {"start": START, "added": total - START, "rounds": rounds, "test": 2000, "repeats": arguments.seeds}
         loop.compare(out, STUDIES[arguments.study], strategies=arms, jobs=arguments.jobs, seed=1, **sizes)
         points.append(pd.read_csv(out / "curves.csv").query("strategy != 'start'"))
     curves = {
@@ -138,10 +132,7 @@ if __name__ == "__main__":
     for rivals in (("uniform", "ale"), ("uncertainty", "qbc")):
         best = max(rivals, key=lambda name: finals[name].value)
         for name in (name for name in curves if name == "focused" or (arguments.ablate and name.startswith("no "))):
-            reach, theirs = (
-                runs_to_reach(*curves[name][:2], finals[best].value),
-                curves[best][0][:, -1].mean(),
-            )
+            reach, theirs = (runs_to_reach(*curves[name][:2], finals[best].value), curves[best][0][:, -1].mean())
             found = (
                 f"{reach.value:.0f} runs ({reach.low:.0f} to {reach.high:.0f}), 1/{theirs / reach.value:.1f}"
                 if reach

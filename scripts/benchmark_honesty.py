@@ -36,12 +36,7 @@ if __name__ == "__main__":
             low, high = status["interval"]
             spent = status["training_runs"] + status["validation_runs"]
             results.append(
-                (
-                    low <= true <= high,
-                    status["stop_reason"] == "target",
-                    status["balanced_accuracy"] - true,
-                    spent,
-                )
+                (low <= true <= high, status["stop_reason"] == "target", status["balanced_accuracy"] - true, spent)
             )
             print(
                 f"seed {seed}: {status['stop_reason']}, {low:.3f} to {high:.3f}, fresh {true:.3f}, {spent} runs",

@@ -42,8 +42,7 @@ def against_ns3():
     with tempfile.TemporaryDirectory() as folder:
         source, program = Path(__file__).with_name("ns3_flow.cc"), f"{folder}/ns3_flow"
         subprocess.run(
-            ["g++", "-O2", "-std=c++17", source, "-o", program, *(f"-lns3-{m}" for m in NS3_MODULES)],
-            check=True,
+            ["g++", "-O2", "-std=c++17", source, "-o", program, *(f"-lns3-{m}" for m in NS3_MODULES)], check=True
         )
         for scheme, algorithm in (("cubic", "TcpCubic"), ("bbr", "TcpBbr")):
             before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

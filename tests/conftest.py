@@ -30,3 +30,10 @@ def aleloop(tmp_path):
         return done
 
     return call
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+    loop.run(folder, max_scenarios=110, report=False)
+    return loop.export(folder, runs=True)

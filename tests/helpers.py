@@ -1,12 +1,16 @@
 """A toy world whose truth is known, and other things that tests share."""
 
+import contextlib
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import loop
 from emulators.base import Cost, Outcome
 from emulators.registry import make_emulator
 from scenarios.errors import InputError
@@ -74,3 +78,20 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
+
+
+def start_study(folder, *options, **popen):
+    """The study of the fixture `undisturbed`, as a process."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "loop", "run", "--out", folder, "--max-scenarios=110", "--no-report", *options],
+        stderr=subprocess.PIPE,
+        text=True,
+        **popen,
+    )
+
+
+def runs_in(folder):
+    with contextlib.suppress(loop.InputError):
+        status = loop.status(folder)
+        return status["training_runs"] + status["validation_runs"]
+    return 0

@@ -39,5 +39,4 @@ class Mahimahi:
     def run(self, scenario: Scenario, scheme: str, seed: int) -> Outcome:
         network = common.parse_network(scenario)
         job = common.make_job(network, scheme, seed, self._parameters, self._options)
-        job["is_kernel"] = scheme in common.KERNEL_SCHEMES
         return run_in_sandbox("emulators.mahimahi.session", job, 2 * network.duration_s + 60)

@@ -58,11 +58,7 @@ def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
 
 def _start_shells(network: Network) -> tuple[subprocess.Popen[str], int]:
     """The nested shells, and a process that idles in the innermost."""
-    link = [
-        "mm-link",
-        *map(str, in_spare_time(write_traces, network, stage.WORK)),
-        f"--uplink-log={LINK_LOG}",
-    ]
+    link = ["mm-link", *map(str, in_spare_time(write_traces, network, stage.WORK)), f"--uplink-log={LINK_LOG}"]
     command = [*outer_shells(network), *link, *queue_options(network), "--", "sh", "-c", "echo $$; exec cat"]
     with SHELL_LOG.open("w") as log:
         shells = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)

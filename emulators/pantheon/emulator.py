@@ -53,5 +53,4 @@ class Pantheon:
         network, checkout = common.parse_network(scenario), self._checkout
         job = common.make_job(network, scheme, seed, self._parameters, self._options)
         job |= {"checkout": str(checkout.folder), "python": checkout.python, "tunnels": checkout.tunnels}
-        job["is_kernel"] = scheme in common.KERNEL_SCHEMES
         return run_in_sandbox("emulators.pantheon.session", job, 3 * network.duration_s + 90)

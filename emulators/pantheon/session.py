@@ -87,11 +87,7 @@ def _run_pantheon(network: Network, scheme: str, start_end: Callable[[list[str]]
         f"--extra-mm-link-args={' '.join(queue_options(network))} --",
         "--append-mm-cmds=note-pid",
     ]
-    streams: dict[str, Any] = {
-        "stdin": subprocess.DEVNULL,
-        "stdout": subprocess.DEVNULL,
-        "stderr": subprocess.PIPE,
-    }
+    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     pantheon = subprocess.Popen(command, text=True, errors="replace", **streams)
     assert pantheon.stderr
     is_measuring, line = True, ""

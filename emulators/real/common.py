@@ -64,6 +64,7 @@ def make_job(
     return {
         "network": network.model_dump() | trace,
         "scheme": scheme,
+        "is_kernel": scheme in KERNEL_SCHEMES,
         "seed": seed,
         "parameters": dict(parameters.get(scheme, {})),
         "keep_logs": options.keep_logs and str(options.keep_logs.resolve()),

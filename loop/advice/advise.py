@@ -1,121 +1,32 @@
 """Says where a table needs more labelled rows, by the paper's method."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from loop.advice.advice import Advice
 from loop.advice.dataset import Dataset
 from loop.automl.choice import make_automl
 from loop.automl.committee import Committee
 from loop.automl.estimators import committee_of, is_fitted
 from loop.feedback.disagreement import regions_of
 from loop.progress import QUIET, Progress
-from loop.reporting.curves import ale_panel
-from loop.reporting.figures import panels, require_figure_path, save_figure
-from loop.results import Rows
-from loop.rounds import Curve, Region
+from loop.reporting.figures import require_figure_path
+from loop.rounds import Region
 from loop.settings import Settings
 from loop.strategies.base import Situation, nothing
 from loop.strategies.catalog import STRATEGIES
+from loop.threads import single_threaded_algebra
 from scenarios.errors import InputError, unknown
 from scenarios.features import Floats
 from scenarios.files import require_writable
+from scenarios.rows import Rows
 from scenarios.tables import Table, TableSource
-from scenarios.wording import condition, percent
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 TABLE_BINS = 32
-SHOWN_REGIONS = 20
 ADVISING_STRATEGIES = ("ale", "cross-ale")
-
-
-@dataclass(frozen=True)
-class Advice:
-    dataset: Dataset
-    curves: list[Curve]
-    found: list[Region]
-    share: float
-    new_rows: Rows
-
-    @property
-    def regions(self) -> list[dict[str, Any]]:
-        """Strongest first."""
-        regions = []
-        for region in self.found:
-            ((name, (low, high)),) = region.box.items()
-            feature, title = self.dataset.space.varying[name], self.dataset.titles[name]
-            ends = feature.values(np.array([low, high]))
-            column = self.dataset.examples.codes[:, list(self.dataset.titles).index(name)]
-            regions.append({
-                "feature": title,
-                "low": ends[0],
-                "high": ends[1],
-                "disagreement": region.disagreement,
-                "rows": int(np.count_nonzero((low <= column) & (column <= high))),
-                "words": condition(title, feature, low, high),
-            })  # fmt: skip
-        return regions
-
-    @property
-    def points(self) -> "pd.DataFrame":
-        """The new rows to label."""
-        return self.new_rows.frame()
-
-    def summary(self) -> dict[str, Any]:
-        curves = [
-            curve.model_dump()
-            | {"feature": self.dataset.titles[curve.feature], "label": self.dataset.classes[curve.label]}
-            for curve in self.curves
-        ]
-        dataset = self.dataset
-        return {
-            "regions": self.regions,
-            "share": self.share,
-            "classes": dataset.classes,
-            "notes": dataset.notes,
-            "curves": curves,
-        }
-
-    def text(self) -> str:
-        regions = self.regions
-        if not regions:
-            return "\n".join([*self.dataset.notes, "The models' curves disagree nowhere by more than the threshold."])
-        lines = [
-            f"{number:>3}. {region['words']}  (disagreement {region['disagreement']:.3f}; {region['rows']:,} rows)"
-            for number, region in enumerate(regions[:SHOWN_REGIONS], 1)
-        ]
-        more = [f"     and {len(regions) - SHOWN_REGIONS} weaker ones, which --json lists"] * (
-            len(regions) > SHOWN_REGIONS
-        )
-        opening = f"The models disagree about {self.dataset.label} in these regions, so label more rows there:"
-        return "\n".join(
-            [
-                *self.dataset.notes,
-                opening,
-                *lines,
-                *more,
-                f"Together they cover {percent(self.share)} of the space.",
-            ]
-        )
-
-    def save_plot(self, path: str | Path) -> None:
-        dataset = self.dataset
-        figures = [
-            ale_panel(
-                dataset.titles[curve.feature],
-                dataset.space.varying[curve.feature],
-                [(0, curve, self.found)],
-                f"effect on the chance of {dataset.classes[curve.label]}",
-            )
-            for curve in self.curves
-        ]
-        save_figure(panels(figures), Path(path))
 
 
 def advise(
@@ -163,7 +74,7 @@ def advise(
     )
 
     progress.begin("training the models")
-    with threadpool_limits(1):
+    with single_threaded_algebra():
         committee = _given_committee(automl, dataset) if is_fitted(automl) else STRATEGIES[strategy].fit(situation)
         progress.begin("comparing their ALE curves")
         curves = situation.curves(committee, count)

@@ -67,14 +67,7 @@ class Dataset:
         space = Space({f"c{index}": feature for index, feature in enumerate(features.values())})
         examples = Examples.of_labels(np.column_stack(columns), labels[is_labelled].astype(int))
         return Dataset(
-            table,
-            label,
-            classes,
-            space,
-            dict(zip(space.features, features, strict=True)),
-            examples,
-            constants,
-            notes,
+            table, label, classes, space, dict(zip(space.features, features, strict=True)), examples, constants, notes
         )
 
     def feature_named(self, title: str) -> str:

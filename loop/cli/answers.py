@@ -31,11 +31,11 @@ def export(folder: Path, out: Path | None, runs: bool, selector: bool, deepcave:
         made = export_selector(folder, out or Path("selector"))
         click.echo(f"Wrote {', '.join(map(str, made.paths))}\n{made.accuracy_words}")
     elif deepcave:
-        from loop.explanation.search_history import export_deepcave
+        from loop.exchange.deepcave import export_deepcave
 
         click.echo(f"Wrote {export_deepcave(folder, out or Path('deepcave'))}")
     else:
-        from loop.results import exported_rows
+        from loop.exchange.exporting import exported_rows
 
         exported_rows(folder, runs).write(out)
 
@@ -55,8 +55,7 @@ def recommend(folder: Path, table: Path | None, out: Path | None, as_json: bool,
         rows.write(out)
         if outside := sum(map(bool, rows.columns["outside"])):
             click.echo(
-                f"{outside:,} of the networks lie outside the studied space; see the column `outside`.",
-                err=True,
+                f"{outside:,} of the networks lie outside the studied space; see the column `outside`.", err=True
             )
     elif as_json:
         click.echo(json.dumps(rows.records() if table else rows.records()[0], indent=2))
@@ -73,7 +72,7 @@ def report(folder: Path, out: Path | None, figures: Path | None, formats: str) -
     """Write the report: one HTML file that needs no network."""
     from loop.reporting import page
 
-    click.echo(page.report(folder, out, figures, formats.lower().replace(",", " ").split()))
+    click.echo(page.report(folder, out, figures, formats))
 
 
 @click.command()

@@ -26,12 +26,7 @@ from loop.cli.options import PATH
 @options.emulation
 @options.network
 def emulate(
-    table: Path | None,
-    out: Path | None,
-    schemes: str | None,
-    study_file: Path | None,
-    plot: Path | None,
-    **given: Any,
+    table: Path | None, out: Path | None, schemes: str | None, study_file: Path | None, plot: Path | None, **given: Any
 ) -> None:
     """Measure schemes on scenarios."""
     from loop.cli.terminal import Terminal
@@ -47,11 +42,7 @@ def emulate(
 
 @click.command()
 @click.option(
-    "--emulator",
-    "emulators",
-    multiple=True,
-    metavar="NAME",
-    help="Try only this one, and fail if it does not work.",
+    "--emulator", "emulators", multiple=True, metavar="NAME", help="Try only this one, and fail if it does not work."
 )
 @options.pantheon
 @options.command
@@ -74,12 +65,12 @@ def doctor(emulators: tuple[str, ...], as_json: bool, **host: Any) -> int:
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first. It is asked only on a terminal.")
 def setup(what: str, python: str | None, yes: bool) -> None:
     """Install Mahimahi or auto-sklearn."""
-    from loop import health
+    from loop import installing
 
-    click.echo("\n".join(["This will:", *(f"  - {change}" for change in health.setup_changes(what))]), err=True)
+    click.echo("\n".join(["This will:", *(f"  - {change}" for change in installing.setup_changes(what))]), err=True)
     if not yes and sys.stdin.isatty() and not click.confirm("Go on?", err=True):
         raise click.ClickException("nothing was changed")
-    health.setup(what, python)
+    installing.setup(what, python)
     click.echo(f"{what} is set up.")
 
 

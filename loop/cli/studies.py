@@ -2,17 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from loop.cli import options
 from loop.cli.options import PATH
+from scenarios import presets
 from scenarios.errors import InputError
-from scenarios.presets import PRESETS
-
-if TYPE_CHECKING:
-    from loop.results import Status
 
 study_file = click.argument("study_file", type=PATH, required=False, metavar="[STUDY.toml]")
 study_out = click.option("--out", type=PATH, required=True, metavar="DIR", help="The study's folder.")
@@ -20,12 +17,10 @@ study_out = click.option("--out", type=PATH, required=True, metavar="DIR", help=
 
 @click.command()
 @click.argument("file", type=PATH, default="study.toml")
-@click.option("--preset", default="default", metavar="NAME", help=f"One of {', '.join(PRESETS)}.")
+@click.option("--preset", default="default", metavar="NAME", help=f"One of {', '.join(presets.PRESETS)}.")
 def init(file: Path, preset: str) -> None:
     """Write a commented study file."""
-    from loop import settings
-
-    click.echo(f"Wrote {settings.init(file, preset)}. Run it with: aleloop run {file} --out study", err=True)
+    click.echo(f"Wrote {presets.init(file, preset)}. Run it with: aleloop run {file} --out study", err=True)
 
 
 @click.command()
@@ -38,9 +33,7 @@ def init(file: Path, preset: str) -> None:
 )
 @options.automl
 @click.option(
-    "--target",
-    metavar="ACCURACY",
-    help="Stop once this balanced accuracy is sure; 'none' spends the whole budget.",
+    "--target", metavar="ACCURACY", help="Stop once this balanced accuracy is sure; 'none' spends the whole budget."
 )
 @click.option("--max-scenarios", metavar="N", help="Budget of training scenarios.")
 @click.option("--max-runs", metavar="N", help="Budget of runs, validation included.")
@@ -51,7 +44,7 @@ def init(file: Path, preset: str) -> None:
 @options.emulation
 def run(study_file: Path | None, out: Path, review: bool, no_report: bool, **given: Any) -> None:
     """Run the loop, or resume it."""
-    from loop import study
+    from loop import standing, study
     from loop.cli.reviewing import prompting_reviewer
     from loop.cli.terminal import Terminal
 
@@ -60,7 +53,7 @@ def run(study_file: Path | None, out: Path, review: bool, no_report: bool, **giv
         result = study.run(out, study_file, terminal, reviewer, not no_report, **given)
     if result["stop_reason"] == "failures":
         raise InputError(str(result["message"]))
-    click.echo(_status_text(result))
+    click.echo(standing.status_text(result))
     if not no_report:
         click.echo(f"report      {out / 'report.html'}")
 
@@ -70,10 +63,10 @@ def run(study_file: Path | None, out: Path, review: bool, no_report: bool, **giv
 @options.as_json
 def status(folder: Path, as_json: bool) -> None:
     """Say how far a study has come."""
-    from loop import results
+    from loop import standing
 
-    result = results.status(folder)
-    click.echo(json.dumps(result, indent=2) if as_json else _status_text(result))
+    result = standing.status(folder)
+    click.echo(json.dumps(result, indent=2) if as_json else standing.status_text(result))
 
 
 @click.command()
@@ -83,8 +76,8 @@ def status(folder: Path, as_json: bool) -> None:
 def ask(folder: Path, study_file: Path | None, out: Path | None) -> None:
     """List the scenarios to label next, for those who label elsewhere."""
     from loop.cli.terminal import Terminal
-    from loop.results import Rows
     from loop.study import Study
+    from scenarios.rows import Rows
 
     with Terminal() as terminal:
         study = Study(folder, study_file, terminal)
@@ -99,7 +92,7 @@ def ask(folder: Path, study_file: Path | None, out: Path | None) -> None:
 @click.argument("results", type=PATH, metavar="RESULTS.csv")
 def tell(folder: Path, results: Path) -> None:
     """Give a study rows labelled elsewhere: runs with emulate's columns, or scenarios with a label."""
-    from loop import store
+    from loop.storage import store
     from loop.study import Study
 
     with store.reading(folder):
@@ -111,37 +104,17 @@ def tell(folder: Path, results: Path) -> None:
 @click.argument("sources", type=PATH, nargs=-1, required=True, metavar="RESULTS...")
 @study_out
 @click.option(
-    "--study",
-    "study_file",
-    type=PATH,
-    metavar="STUDY.toml",
-    help="The settings. Default: fitted to the results.",
+    "--study", "study_file", type=PATH, metavar="STUDY.toml", help="The settings. Default: fitted to the results."
 )
 @click.option("--emulator", metavar="NAME", help="What made the runs, for a new study. Default: pantheon.")
 def import_(sources: tuple[Path, ...], out: Path, study_file: Path | None, emulator: str | None) -> None:
     """Take Pantheon result folders or run tables into a study."""
-    from loop.importing import import_results
+    from loop.exchange.importing import import_results
 
     imported = import_results(sources, out, study_file, emulator=emulator)
     for failure in imported.failures:
         click.echo(f"No result: {failure}", err=True)
     click.echo(f"Imported {imported.new_runs:,} runs; {imported.known_runs:,} were there already.")
-
-
-def _status_text(result: "Status") -> str:
-    from scenarios.wording import duration
-
-    lines = {"stopped": f"{result['stop_reason']}: {result['message']}" if result["stop_reason"] else "not yet"}
-    if result["interval"]:
-        low, high = result["interval"]
-        lines["accuracy"] = f"{result['balanced_accuracy']:.3f} balanced, 95% interval {low:.3f} to {high:.3f}"
-    if result["noise_ceiling"]:
-        lines["ceiling"] = f"about {result['noise_ceiling']:.2f}, set by the noise between runs"
-    lines["training"] = f"{result['training_scenarios']:,} scenarios, {result['training_runs']:,} runs"
-    lines["validation"] = f"{result['validation_scenarios']:,} scenarios, {result['validation_runs']:,} runs"
-    lines["other runs"] = f"{result['skipped_runs']:,} skipped as needless, {result['failed_runs']:,} failed"
-    lines["spent"] = f"{result['rounds']} rounds in {duration(result['seconds'])}, on {result['emulator']}"
-    return "\n".join(f"{name:<12}{text}" for name, text in lines.items())
 
 
 COMMANDS = (init, run, status, ask, tell, import_)

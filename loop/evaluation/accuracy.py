@@ -4,11 +4,10 @@ import math
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
 
 from loop.labels import Labels
 from loop.rounds import Score
-from scenarios.features import Floats
+from scenarios.features import Floats, Mask
 
 MISS_RATE = 0.05
 # Where a noisy margin passes smoothly through zero, the best model errs 1/√2 as often as two runs differ.
@@ -48,7 +47,7 @@ def noise_ceiling(first: Labels, second: Labels, weights: Floats) -> Score | Non
     return Score(**{name: 1 - ERRORS_PER_FLIP * (1 - value) for name, value in agreement})
 
 
-def _recall(is_right: NDArray[np.bool_], weights: Floats, z: float) -> tuple[float, float, float]:
+def _recall(is_right: Mask, weights: Floats, z: float) -> tuple[float, float, float]:
     recall = float(np.average(is_right, weights=weights))
     count = float(len(weights))
     if np.ptp(weights) > 0:

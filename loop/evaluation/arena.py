@@ -10,9 +10,9 @@ from loop.advice.dataset import Dataset
 from loop.evaluation.protocol import Plan
 from loop.examples import Examples
 from loop.labelling import label_pending
-from loop.ledger import TRAINING, Ledger, key_of
 from loop.progress import Progress
 from loop.settings import Settings
+from loop.storage.ledger import TRAINING, Ledger, key_of
 from scenarios.features import Floats
 from scenarios.sampling import sample
 
@@ -37,13 +37,8 @@ class Emulated:
     """Each scenario is emulated once, whichever strategies and repeats ask for it."""
 
     def __init__(self, ledger: Ledger, launcher: Launcher, settings: Settings, plan: Plan, progress: Progress) -> None:
-        self._ledger, self._launcher, self._settings, self._plan, self._progress = (
-            ledger,
-            launcher,
-            settings,
-            plan,
-            progress,
-        )
+        self._ledger, self._launcher, self._progress = ledger, launcher, progress
+        self._settings, self._plan = settings, plan
         self._ids = {(row.conditions, row.run_order): row.id for row in ledger.rows}
 
     def split(self, repeat: int) -> Split:

@@ -33,15 +33,7 @@ PRESETS: dict[str, tuple[dict[str, int], tuple[str, ...]]] = {
         ("uniform", "ale", "confidence", "focused"),
     ),
     "paper": (
-        {
-            "start": 1161,
-            "added": 280,
-            "rounds": 1,
-            "pool": 2000,
-            "test": 4850,
-            "test_sets": 20,
-            "repeats": 10,
-        },
+        {"start": 1161, "added": 280, "rounds": 1, "pool": 2000, "test": 4850, "test_sets": 20, "repeats": 10},
         ("uniform", "confidence", "qbc", SMOTE, "ale", "cross-ale", "ale-pool", "cross-ale-pool"),
     ),
 }

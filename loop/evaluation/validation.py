@@ -15,11 +15,7 @@ DENSITY_LIMITS = (0.35, 6.0)
 
 
 def draw_validation(
-    domain: Union,
-    count: int,
-    rng: np.random.Generator,
-    taken: Floats,
-    chance: Callable[[Floats], Floats] | None,
+    domain: Union, count: int, rng: np.random.Generator, taken: Floats, chance: Callable[[Floats], Floats] | None
 ) -> tuple[Floats, Floats]:
     """Codes and weights. With a model's `chance` of label 1, more are drawn where it may err, and weigh less."""
     if chance is None or count == 0 or np.isfinite(domain.space.size):

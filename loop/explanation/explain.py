@@ -5,22 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from loop.explanation.effects import Dependence, PairEffect, pair_effect, partial_dependence
-from loop.explanation.importance import (
-    AblationStep,
-    Importance,
-    ablation_path,
-    functional_anova,
-    local_importance,
-)
+from loop.explanation.importance import AblationStep, Importance, ablation_path, functional_anova, local_importance
 from loop.explanation.search_history import search_subject, trials_of
 from loop.explanation.subject import Subject
 from loop.explanation.surrogates import Formula, RuleList, formula, rule_list
 from loop.knowledge import box_of
 from loop.rounds import Record
-from loop.snapshot import Snapshot, stored_answer
+from loop.storage.snapshot import Snapshot, stored_answer
+from loop.threads import single_threaded_algebra
 from scenarios.checked import fold_keys
 from scenarios.errors import InputError, located
 from scenarios.features import Floats
@@ -58,10 +52,7 @@ class Explanation(Record):
 
 
 def explain(
-    folder: str | Path,
-    at: Mapping[str, Any] | None = None,
-    to: Mapping[str, Any] | None = None,
-    automl: bool = False,
+    folder: str | Path, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None, automl: bool = False
 ) -> Explanation:
     """`at` is the network to explain, and `to` where the ablation path leads. What `to` leaves out is as in `at`."""
     if automl:
@@ -76,7 +67,7 @@ def explain(
 def explain_subject(
     subject: Subject, claim: str, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None
 ) -> Explanation:
-    with threadpool_limits(1):
+    with single_threaded_algebra():
         with located("--at"):
             start = _point(subject.space, at or {}, _typical(subject, True))
         with located("--to"):
@@ -122,7 +113,7 @@ def _typical(subject: Subject, is_yes: bool) -> Floats:
 def _point(space: Space, given: Mapping[str, Any], rest: Floats) -> Floats:
     box = box_of(space, {name: value for name, value in fold_keys(given).items() if name not in space.fixed})
     for name, (code, _) in box.items():
-        axis = space.axes[name]
-        if not (axis.low <= code <= axis.high or (name == "loss_rate" and 0 <= code <= axis.high)):
-            raise InputError(f"{name} is {code:g}, outside the studied {axis.low:g} to {axis.high:g}")
+        low, high = space.studied(name)
+        if not low <= code <= high:
+            raise InputError(f"{name} is {code:g}, outside the studied {low:g} to {high:g}")
     return np.array([box[name][0] if name in box else code for name, code in zip(space.varying, rest, strict=True)])

@@ -1,15 +1,12 @@
-"""The AutoML's own search, as something to explain and as files for DeepCAVE."""
-
-from pathlib import Path
+"""The AutoML's own search, as something to explain."""
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
 from loop.automl.families import FAMILIES
 from loop.explanation.subject import Subject
-from loop.results import Rows
 from loop.rounds import Trial
-from loop.snapshot import Snapshot
+from loop.storage.snapshot import Snapshot
 from scenarios.errors import InputError
 from scenarios.features import Floats
 from scenarios.network import Scenario
@@ -43,8 +40,7 @@ def search_subject(trials: list[Trial]) -> Subject:
     regrets = np.array([trial.regret for trial in trials])
     forest = ExtraTreesRegressor(MEMBERS * TREES_PER_MEMBER, min_samples_leaf=2, bootstrap=True, random_state=0)
     forest.fit(
-        SEARCH_SPACE.encode(SEARCH_SPACE.codes([setting_of(trial) for trial in trials])),
-        regrets <= np.median(regrets),
+        SEARCH_SPACE.encode(SEARCH_SPACE.codes([setting_of(trial) for trial in trials])), regrets <= np.median(regrets)
     )
     owners = np.array([-1, *(index for index, family in enumerate(FAMILIES.values()) for _ in family.knobs)])
     defaults = np.array([0, *(knob.default for knob in KNOBS.values())])
@@ -59,50 +55,3 @@ def search_subject(trials: list[Trial]) -> Subject:
         return np.column_stack([members.mean(axis=0), members.T])
 
     return Subject(SEARCH_SPACE, models)
-
-
-def export_deepcave(folder: str | Path, out: str | Path) -> Path:
-    """For DeepCAVE's table converter, which knows no conditions. Its budget is the training set's size.
-
-    Trials are not timed, so their numbers stand in for the start and end times.
-    """
-    study, out = Snapshot.of(folder), Path(out)
-    sizes = {past.number: past.training_scenarios for past in study.rounds}
-    trials = [
-        {
-            "config_id": index,
-            **setting_of(trial),
-            "metric:balanced_accuracy [0.0; 1.0] (maximize)": trial.balanced_accuracy,
-            "metric:log_loss [0.0; 6.0] (minimize)": trial.loss,
-            "status": "success",
-            "start_time": index,
-            "end_time": index + 1,
-            "budget": sizes[number],
-            "seed": study.settings.seed,
-        }
-        for index, (number, trial) in enumerate(trials_of(study))
-    ]
-    items = {f"item_{index}": family for index, family in enumerate(FAMILIES)}
-    knobs = [
-        {
-            "name": name,
-            "type": "float",
-            "log": True,
-            "lower": k.low,
-            "upper": k.high,
-            "default": k.default,
-            "distribution": "uniform",
-        }
-        for name, k in KNOBS.items()
-    ]
-    family = {
-        "name": "family",
-        "type": "categorical",
-        "default": next(iter(FAMILIES)),
-        "ordered": False,
-        **items,
-    }
-    out.mkdir(parents=True, exist_ok=True)
-    Rows.of_records([*knobs[0], "ordered", *items], [family, *knobs]).write(out / "configspace.csv")
-    Rows.of_records(list(trials[0]), trials).write(out / "trials.csv")
-    return out

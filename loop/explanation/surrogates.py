@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from loop.explanation.subject import Subject
 from loop.explanation.trees import leaf_boxes
 from loop.rounds import Record
-from scenarios.features import Choice, Floats
+from scenarios.features import Choice, Floats, Mask
 from scenarios.region import Union
 from scenarios.space import Space
 
@@ -61,8 +61,7 @@ def formula(subject: Subject) -> Formula:
     codes, fresh = subject.uniform(SAMPLES // 2), subject.uniform(SAMPLES, seed=1)
     is_yes, is_fresh_yes = subject(codes) >= 0.5, subject(fresh) >= 0.5
     best = Formula(
-        expression="1" if is_yes.mean() >= 0.5 else "-1",
-        agreement=np.mean(is_fresh_yes == (is_yes.mean() >= 0.5)),
+        expression="1" if is_yes.mean() >= 0.5 else "-1", agreement=np.mean(is_fresh_yes == (is_yes.mean() >= 0.5))
     )
     if is_yes.all() or not is_yes.any():
         return best
@@ -86,7 +85,7 @@ def formula(subject: Subject) -> Formula:
     return best
 
 
-def _most_promising(terms: Floats, chosen: list[int], is_yes: "np.typing.NDArray[np.bool_]", chances: Floats) -> int:
+def _most_promising(terms: Floats, chosen: list[int], is_yes: Mask, chances: Floats) -> int:
     root_weights = np.sqrt(chances * (1 - chances) + 1e-9)[:, None]
     known, _ = np.linalg.qr(np.column_stack([np.ones(len(terms)), terms[:, chosen]]) * root_weights)
     novelty = terms * root_weights - known @ (known.T @ (terms * root_weights))

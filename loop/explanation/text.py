@@ -48,12 +48,10 @@ def sections(explanation: Explanation) -> dict[str, Section]:
             "What matters over the whole space (share of the variance, fANOVA)", _shares([*singles, *pairs])
         ),
         "local": Section(
-            f"What matters around {_point(explanation.at, space)} (LPI)",
-            _shares(explanation.local_importance),
+            f"What matters around {_point(explanation.at, space)} (LPI)", _shares(explanation.local_importance)
         ),
         "ablation": Section(
-            f"From there to {_point(explanation.to, space)}, strongest change first",
-            steps or ["They are the same."],
+            f"From there to {_point(explanation.to, space)}, strongest change first", steps or ["They are the same."]
         ),
         "dependence": Section(
             f"The chance that {claim}, along each feature (partial dependence, ± the models' spread)",

@@ -26,13 +26,7 @@ def committee_curves(committee: Committee, space: Space, codes: Floats, grids: M
         label = 1 if spreads.shape[1] == 2 else int(spreads.mean(axis=0).argmax())
         mean = effects[..., label].mean(axis=0)
         curves.append(
-            Curve(
-                feature=name,
-                grid=grid.tolist(),
-                mean=mean.tolist(),
-                spread=spreads[:, label].tolist(),
-                label=label,
-            )
+            Curve(feature=name, grid=grid.tolist(), mean=mean.tolist(), spread=spreads[:, label].tolist(), label=label)
         )
     return curves
 

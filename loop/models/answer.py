@@ -51,10 +51,7 @@ class Answer:
         if self.performance is None:
             unknown = np.full((len(codes), len(self.rule.schemes)), np.nan)
             return Ranking(
-                np.column_stack([chance, unknown[:, 1:]]),
-                unknown,
-                unknown,
-                np.where(chance >= 0.5, 0, NO_SCHEME),
+                np.column_stack([chance, unknown[:, 1:]]), unknown, unknown, np.where(chance >= 0.5, 0, NO_SCHEME)
             )
         logs = self.performance(self.space.encode(codes))
         blocks = np.array_split(np.arange(len(codes)), max(1, len(codes) // BLOCK_ROWS))
@@ -62,10 +59,7 @@ class Answer:
         throughput_mbps, delay_ms = self._metrics(codes, logs[:, None])
         best = np.where(chance >= 0.5, 0, 1 + shares.argmax(axis=1))
         return Ranking(
-            np.column_stack([chance, (1 - chance[:, None]) * shares]),
-            throughput_mbps[:, 0],
-            delay_ms[:, 0],
-            best,
+            np.column_stack([chance, (1 - chance[:, None]) * shares]), throughput_mbps[:, 0], delay_ms[:, 0], best
         )
 
     def run_orders(self, codes: Floats) -> list[list[str]]:

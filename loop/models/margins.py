@@ -63,8 +63,8 @@ def measured_margins(examples: Examples, rule: LabelRule, space: Space) -> Float
     log_costs = np.log(np.maximum(costs, TINY))
     leads = _leads(log_costs, over_floor, LEAD_SCALE)
     least = np.fmin.reduce(leads, axis=1)
-    is_complete = ~np.isnan(throughput_mbps).any(axis=1)
-    return np.column_stack(Quantities(over_floor, log_costs, leads, np.where(is_complete | (least < 0), least, np.nan)))
+    least = np.where(examples.is_complete | (least < 0), least, np.nan)
+    return np.column_stack(Quantities(over_floor, log_costs, leads, least))
 
 
 def _leads(log_costs: Floats, over_floor: Floats, scale: float) -> Floats:

@@ -17,12 +17,7 @@ LAWS = (
     {"queue_packets": 1, "rate_mbps": -1},  # the full queue's delay
     {"queue_packets": 1, "rate_mbps": -1, "delay_ms": -1},  # the queue in bandwidth-delay products
     {"rate_mbps": 1, "flows": -1},  # a flow's share
-    {
-        "rate_mbps": 1,
-        "flows": -1,
-        "delay_ms": 1,
-        "loss_rate": 0.5,
-    },  # that share over what loss allows (Mathis)
+    {"rate_mbps": 1, "flows": -1, "delay_ms": 1, "loss_rate": 0.5},  # that share over what loss allows (Mathis)
     {"delay_ms": 1, "loss_rate": 0.5},  # one over what loss allows
 )
 

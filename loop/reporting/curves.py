@@ -39,10 +39,7 @@ def band(x: Figure, title: str, color: Figure, **y_options: object) -> list[Figu
             "mark": {"type": "area", "opacity": 0.22, "clip": True},
             "encoding": {"x": x, "y": y, "y2": {"field": "high"}, "color": color},
         },
-        {
-            "mark": {"type": "line", "clip": True},
-            "encoding": {"x": x, "y": y | {"field": "mean"}, "color": color},
-        },
+        {"mark": {"type": "line", "clip": True}, "encoding": {"x": x, "y": y | {"field": "mean"}, "color": color}},
     ]
 
 
@@ -61,13 +58,7 @@ def ale_panel(name: str, feature: Varying, rounds: Sequence[tuple[int, Curve, Se
             ).tolist()
             opacity = min(0.5, 3 / focus_count) if region.reason == "focus" else 0.22
             shades.append(
-                {
-                    "round": number,
-                    "x": low,
-                    "end": high,
-                    "focus": region.reason == "focus",
-                    "opacity": opacity,
-                }
+                {"round": number, "x": low, "end": high, "focus": region.reason == "focus", "opacity": opacity}
             )
     grid = rounds[-1][1].grid
     x_axis = feature_axis("x", name, feature, is_skewed=axis.low >= 0 and float(np.median(grid)) < axis.high / 20)
@@ -110,14 +101,9 @@ def accuracy_figure(rounds: Sequence[Round], target: float | None) -> Figure:
     levels = {"target": target, "noise ceiling": ceiling and ceiling.accuracy}
     levels = {name: level for name, level in levels.items() if level}
     x = log_axis(
-        "x",
-        "runs spent, validation included" if rounds[-1].training_runs else "training scenarios",
-        padding=12,
+        "x", "runs spent, validation included" if rounds[-1].training_runs else "training scenarios", padding=12
     )
-    names = {
-        "domain": ["accuracy", *levels],
-        "range": [BLUE, *({"target": GREEN}.get(name, GREY) for name in levels)],
-    }
+    names = {"domain": ["accuracy", *levels], "range": [BLUE, *({"target": GREEN}.get(name, GREY) for name in levels)]}
     color = {"datum": "accuracy", "scale": names}
     layers = band(x, "balanced accuracy", color, scale={"zero": False})
     layers.append({"mark": {"type": "point", "filled": True, "tooltip": True}, "encoding": layers[1]["encoding"]})
@@ -148,11 +134,7 @@ def dependence_panel(space: Space, curves: Sequence["Dependence"]) -> Figure:
     name, rows = curves[0].feature, []
     places = [describe(space, curve.where) for curve in curves]
     for curve, place in zip(curves, places, strict=True):
-        mean, spread, x = (
-            np.array(curve.mean),
-            np.array(curve.spread),
-            shown(name, space.varying[name], curve.grid),
-        )
+        mean, spread, x = (np.array(curve.mean), np.array(curve.spread), shown(name, space.varying[name], curve.grid))
         rows += table(where=[place] * len(x), x=x, mean=mean, low=mean - spread, high=mean + spread)["values"]
     color = {
         "field": "where",

@@ -66,10 +66,7 @@ def quantity(field: str, title: str | None = None, **more: Any) -> dict[str, Any
 
 def log_axis(field: str, title: str, **scale: Any) -> dict[str, Any]:
     return quantity(
-        field,
-        title,
-        scale={"type": "log", "nice": False, **scale},
-        axis={"format": ",.12~g", "labelOverlap": "greedy"},
+        field, title, scale={"type": "log", "nice": False, **scale}, axis={"format": ",.12~g", "labelOverlap": "greedy"}
     )
 
 
@@ -89,17 +86,10 @@ def feature_axis(field: str, name: str, feature: Varying, is_skewed: bool = Fals
     domain = shown(name, feature, [axis.low - axis.half_step, axis.high + axis.half_step]).tolist()
     if isinstance(feature, Choice):
         labels = [amount(name, choice) for choice in feature.choices]
-        ticks = {
-            "values": list(range(len(labels))),
-            "labelExpr": f"{_as_array(labels)}[datum.value]",
-            "grid": False,
-        }
+        ticks = {"values": list(range(len(labels))), "labelExpr": f"{_as_array(labels)}[datum.value]", "grid": False}
         tilt = {"labelAngle": -30} if field.startswith("x") and sum(map(len, labels)) > 30 else {}
         return quantity(
-            field,
-            term(name)[0],
-            scale={"domain": domain, "nice": False},
-            axis=ticks | tilt | {"labelOverlap": False},
+            field, term(name)[0], scale={"domain": domain, "nice": False}, axis=ticks | tilt | {"labelOverlap": False}
         )
     if axis.scale == "log" or is_skewed:
         ticks = {"values": _round_ticks(*domain), "format": ",.12~g", "labelOverlap": "greedy"}

@@ -8,17 +8,18 @@ from pathlib import Path
 
 import platformdirs
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from threadpoolctl import threadpool_limits
 
 from loop.explanation.explain import Explanation, explain_subject
 from loop.explanation.subject import Subject
 from loop.explanation.text import sections
-from loop.ledger import TRAINING
 from loop.narration import round_line
-from loop.reporting import curves, maps
+from loop.reporting import curves, maps, samples
 from loop.reporting.figures import CONFIG, FORMATS, Figure, panels, save_figure
 from loop.reporting.verdict import verdict
-from loop.snapshot import Snapshot
+from loop.storage.ledger import TRAINING
+from loop.storage.snapshot import Snapshot
+from loop.threads import single_threaded_algebra
+from scenarios.checked import listed
 from scenarios.errors import InputError, unknown
 from scenarios.files import replacing, require_writable
 from scenarios.wording import amount, describe, scheme_name, term
@@ -40,9 +41,10 @@ def report(
     folder: str | Path,
     out: str | Path | None = None,
     figures: str | Path | None = None,
-    formats: Sequence[str] = ("svg",),
+    formats: str | Sequence[str] = "svg",
 ) -> Path:
     """Write the page; and, into the folder `figures`, each figure in each of `formats`."""
+    formats = listed(formats)
     for suffix in set(formats) - set(FORMATS):
         raise unknown("format", suffix, FORMATS)
     study = Snapshot.of(folder)
@@ -50,7 +52,7 @@ def report(
     require_writable(path)
     claim = f"{scheme_name(study.settings.label.candidate)} is best"
     explanation = explain_subject(Subject(study.settings.space, study.answer.chances), claim) if study.answer else None
-    with threadpool_limits(1):
+    with single_threaded_algebra():
         drawn = _draw(study, explanation)
     with replacing(path) as scratch:
         scratch.write_text(_render(study, explanation, drawn), encoding="utf-8")
@@ -65,10 +67,10 @@ def _draw(study: Snapshot, explanation: Explanation | None) -> Figures:
     rounds = [past for past in study.rounds if past.rule == settings.label]
     if any(past.score for past in rounds):
         drawn.single["accuracy"] = curves.accuracy_figure(rounds, settings.stop.target)
-    if tradeoff := maps.tradeoff_figure(ledger.examples(), settings.label.schemes):
+    if tradeoff := samples.tradeoff_figure(ledger.examples(), settings.label.schemes):
         drawn.single["tradeoff"] = tradeoff
     if len(training):
-        drawn.single["samples"] = maps.parallel_figure(space, training, settings.label.candidate)
+        drawn.single["samples"] = samples.parallel_figure(space, training, settings.label.candidate)
     for name, feature in space.varying.items():
         history = [
             (past.number, curve, past.regions)

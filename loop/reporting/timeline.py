@@ -21,10 +21,7 @@ def timeline_figure(scenario: Scenario, outcomes: Sequence[tuple[str, Outcome]])
             "values"
         ]
     shared = {"x": quantity("time", "time (s)", scale={"nice": False}), "color": by_scheme(list(timelines))}
-    heights = (
-        quantity("throughput", "throughput (Mbit/s)"),
-        log_axis("delay", "mean one-way delay (ms)", padding=6),
-    )
+    heights = (quantity("throughput", "throughput (Mbit/s)"), log_axis("delay", "mean one-way delay (ms)", padding=6))
     return {
         "title": {
             "text": ", ".join(f"{term(name)[0]} {amount(name, value)}" for name, value in scenario.items()),
@@ -32,12 +29,7 @@ def timeline_figure(scenario: Scenario, outcomes: Sequence[tuple[str, Outcome]])
         },
         "data": {"values": rows},
         "vconcat": [
-            {
-                "width": 640,
-                "height": 200,
-                "mark": {"type": "line", "size": 1.5},
-                "encoding": shared | {"y": y},
-            }
+            {"width": 640, "height": 200, "mark": {"type": "line", "size": 1.5}, "encoding": shared | {"y": y}}
             for y in heights
         ],
     }

@@ -1,8 +1,8 @@
 """The answer in a few plain sentences."""
 
 from loop.explanation.explain import Explanation
-from loop.results import status_of
-from loop.snapshot import Snapshot
+from loop.standing import status_of
+from loop.storage.snapshot import Snapshot
 from scenarios.wording import describe, duration, percent, scheme_name, term
 
 SHOWN_RULES = 2

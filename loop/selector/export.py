@@ -1,33 +1,27 @@
 """Fits a small neural network to a study's answer, measures it, and writes it as Python, C and JSON."""
 
-import json
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from sklearn.neural_network import MLPClassifier
-from threadpoolctl import threadpool_limits
 
 from loop.evaluation.accuracy import score
-from loop.ledger import VALIDATION
 from loop.models.answer import NO_SCHEME
 from loop.narration import accuracy_words
 from loop.rounds import Score
 from loop.schedule import Schedule
-from loop.snapshot import Snapshot
+from loop.selector import network
+from loop.selector.sources import source
+from loop.storage.ledger import VALIDATION
+from loop.storage.snapshot import Snapshot
+from loop.threads import single_threaded_algebra
 from scenarios.features import Choice, Floats
 from scenarios.files import replacing
-from scenarios.network import Network
 from scenarios.sampling import sample
 from scenarios.space import Space
 
 LESSONS = 12_000
-LAYERS = (24, 16)
-STEPS = 400
-DIGITS = 5
 SUFFIXES = (".py", ".c", ".json")
 
 
@@ -50,11 +44,11 @@ def export_selector(folder: str | Path, out: str | Path) -> Selector:
     answer, settings = study.required_answer(), study.settings
     rng = np.random.default_rng(settings.seed)
     codes, fresh = (sample(settings.domain, LESSONS, rng) for _ in range(2))
-    with threadpool_limits(1):
-        classes, layers = _fit(settings.space.encode(codes), answer.rank(codes).best, settings.seed)
+    with single_threaded_algebra():
+        classes, layers = network.fit(settings.space.encode(codes), answer.rank(codes).best, settings.seed)
 
     def select(rows: Floats) -> Any:
-        return classes[_forward(layers, settings.space.encode(rows)).argmax(axis=1)]
+        return classes[network.forward(layers, settings.space.encode(rows)).argmax(axis=1)]
 
     validation = study.ledger.examples(study.ledger.in_role(VALIDATION))
     looks = Schedule(settings).looks(len(study.rounds))
@@ -73,29 +67,8 @@ def export_selector(folder: str | Path, out: str | Path) -> Selector:
     paths[0].parent.mkdir(parents=True, exist_ok=True)
     for path in paths:
         with replacing(path) as scratch:
-            scratch.write_text(_source(selector, path.suffix), encoding="utf-8")
+            scratch.write_text(source(description, selector.accuracy_words, path.suffix), encoding="utf-8")
     return selector
-
-
-def _fit(inputs: Floats, best: Any, seed: int) -> tuple[Any, list[tuple[Floats, Floats]]]:
-    classes = np.unique(best)
-    if len(classes) == 1:
-        return classes, [(np.zeros((inputs.shape[1], 1)), np.zeros(1))]
-    with warnings.catch_warnings(action="ignore"):  # the step limit is deliberate
-        network = MLPClassifier(LAYERS, solver="lbfgs", alpha=0.05, max_iter=STEPS, random_state=seed).fit(
-            4 * inputs - 2, best
-        )
-    layers = list(zip(network.coefs_, network.intercepts_, strict=True))
-    layers[0] = (4 * layers[0][0], layers[0][1] - 2 * layers[0][0].sum(axis=0))
-    if len(classes) == 2:  # scikit-learn gives two classes one output
-        layers[-1] = (np.column_stack([0 * layers[-1][0], layers[-1][0]]), np.append(0, layers[-1][1]))
-    return classes, [(weights.round(DIGITS), biases.round(DIGITS)) for weights, biases in layers]
-
-
-def _forward(layers: list[tuple[Floats, Floats]], values: Floats) -> Floats:
-    for index, (weights, biases) in enumerate(layers):
-        values = (np.maximum(values, 0) if index else values) @ weights + biases
-    return values
 
 
 def _inputs(space: Space) -> list[dict[str, Any]]:
@@ -118,29 +91,3 @@ def _inputs(space: Space) -> list[dict[str, Any]]:
             }
         )
     return inputs
-
-
-def _source(selector: Selector, suffix: str) -> str:
-    if suffix == ".json":
-        return json.dumps(selector.description) + "\n"
-    templates = Environment(
-        loader=PackageLoader("loop.selector"),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    templates.filters |= {"literal": ascii, "c_string": _c_string, "c_name": _c_name}
-    return templates.get_template(f"selector{suffix}.jinja").render(selector.description, words=selector.accuracy_words)
-
-
-def _c_string(text: object) -> str:
-    """Only letters and digits stand as they are, so no name can end the string or a comment."""
-    return '"' + "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\{b:03o}" for b in str(text).encode()) + '"'
-
-
-def _c_name(name: str) -> str:
-    return (
-        name
-        if name in Network.model_fields
-        else "in_" + name.encode("ascii", "backslashreplace").decode().replace("\\", "_")
-    )

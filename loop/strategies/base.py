@@ -86,10 +86,7 @@ class Proposal:
         holders = Union(situation.settings.space, [region.box for region in regions]).membership(codes)
         region_of = [known.index(regions[int(row.argmax())]) for row in holders]
         return replace(
-            self,
-            codes=np.concatenate([self.codes, codes]),
-            regions=known,
-            region_of=self.region_of + region_of,
+            self, codes=np.concatenate([self.codes, codes]), regions=known, region_of=self.region_of + region_of
         )
 
     def filled(self, situation: Situation, count: int) -> "Proposal":

@@ -1,13 +1,11 @@
 """The default strategy: small regions, bounded in several features, where one more label would teach the most."""
 
-import json
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from loop.automl.committee import Committee
 from loop.feedback.disagreement import regions_of
-from loop.models.answer import Answer
 from loop.models.margins import fit_margins
 from loop.rounds import Curve, Region
 from loop.strategies.base import Proposal, Situation, nothing
@@ -16,7 +14,6 @@ from scenarios.sampling import sample
 
 MARGIN_WEIGHT = 0.85
 ALE_SHARE = 0.1
-FULL_RUN_SPACING = 10  # every tenth scenario runs all schemes, so that each is seen all over the space
 POOL = 4000
 MAX_REGIONS = 120
 CLOSENESS_POWER = 4
@@ -56,14 +53,6 @@ def propose(situation: Situation, committee: Committee, curves: Sequence[Curve],
         proposal = proposal.with_sample(situation, [region], len(range(index, focused_count, len(regions))))
     broad = regions_of(curves, situation.settings.space)
     return proposal.with_sample(situation, broad, count - len(proposal.codes)).filled(situation, count)
-
-
-def run_orders(answer: Answer | None, codes: Floats) -> list[str | None]:
-    """For each scenario, as JSON, the order in which to try the rivals; or None to run them all."""
-    if answer is None:
-        return [None] * len(codes)
-    orders = enumerate(answer.run_orders(codes), 1)
-    return [json.dumps(order) if number % FULL_RUN_SPACING else None for number, order in orders]
 
 
 def _worth(situation: Situation, committee: Committee, codes: Floats) -> tuple[Floats, Floats]:

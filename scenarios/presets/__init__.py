@@ -1,8 +1,10 @@
 """Commented study files to start from."""
 
 from importlib import resources
+from pathlib import Path
 
-from scenarios.errors import unknown
+from scenarios.errors import InputError, unknown
+from scenarios.files import replacing
 
 PRESETS = ("default", "paper", "cellular", "competing")
 
@@ -13,3 +15,13 @@ def preset_text(name: str) -> str:
         raise unknown("preset", name, PRESETS)
     folder = resources.files(__name__)
     return "\n".join((folder / f"{part}.toml").read_text("utf-8") for part in ("_head", name, "_tail"))
+
+
+def init(path: str | Path = "study.toml", preset: str = "default") -> Path:
+    """Write a commented study file. An existing file is never overwritten."""
+    path, text = Path(path), preset_text(preset.strip().lower())
+    if path.exists():
+        raise InputError(f"{path}: exists already; name another file")
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+    return path

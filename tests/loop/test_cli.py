@@ -51,11 +51,7 @@ def test_emulate_keeps_the_inputs_columns_and_obeys_a_scheme_column(tmp_path, al
         "delay_p95_ms",
         "loss_observed",
     ]
-    assert rows[["site", "scheme"]].to_numpy().tolist() == [
-        ["'=cmd()", "cubic"],
-        ["lab", "bbr"],
-        ["lab", "reno"],
-    ]
+    assert rows[["site", "scheme"]].to_numpy().tolist() == [["'=cmd()", "cubic"], ["lab", "bbr"], ["lab", "reno"]]
 
 
 def test_a_stored_run_can_be_repeated_exactly(study):
@@ -100,12 +96,7 @@ def test_import_takes_folders_once_and_reports_what_has_no_result(tmp_path, alel
     assert "copa: stalled" in aleloop("import", *sources, "--out", "s").stderr
     assert "Imported 0 runs" in aleloop("import", *sources, "--out", "s").stdout
     runs = loop.export(tmp_path / "s", runs=True).set_index("scheme")
-    assert runs.status.to_dict() == {
-        "cubic": "ok",
-        "ledbat": "ok",
-        "scream-pantheon": "ok",
-        "copa": "stalled",
-    }
+    assert runs.status.to_dict() == {"cubic": "ok", "ledbat": "ok", "scream-pantheon": "ok", "copa": "stalled"}
     assert runs.loc["cubic", ["rate_mbps", "delay_ms", "loss_rate", "queue_packets", "flows"]].tolist() == [
         3,
         25,

@@ -4,49 +4,23 @@ import lzma
 import resource
 import signal
 import sqlite3
-import subprocess
-import sys
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import loop
-from loop import store
-from loop.ledger import Ledger
 from loop.settings import Settings
-from tests.helpers import DATA, TOY, wait_until
-
-OPTIONS = ["--max-scenarios", "110", "--no-report"]
-
-
-@pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("undisturbed")
-    loop.run(folder, max_scenarios=110, report=False)
-    return loop.export(folder, runs=True)
-
-
-def start(folder, *options, **popen):
-    return subprocess.Popen(
-        [sys.executable, "-m", "loop", "run", "--out", folder, *OPTIONS, *options],
-        stderr=subprocess.PIPE,
-        text=True,
-        **popen,
-    )
-
-
-def runs_in(folder):
-    with contextlib.suppress(loop.InputError):
-        status = loop.status(folder)
-        return status["training_runs"] + status["validation_runs"]
-    return 0
+from loop.storage import store
+from loop.storage.ledger import Ledger
+from tests.helpers import DATA, TOY, Toy, runs_in, start_study, wait_until
 
 
 def test_a_study_that_is_interrupted_and_killed_ends_as_one_left_alone(tmp_path, undisturbed):
     for stop in (signal.SIGINT, signal.SIGKILL, signal.SIGKILL):
         before = runs_in(tmp_path)
-        with start(tmp_path) as process:
+        with start_study(tmp_path) as process:
             wait_until(lambda: runs_in(tmp_path) > before)  # noqa: B023
             seen = runs_in(tmp_path)
             process.send_signal(stop)
@@ -57,7 +31,9 @@ def test_a_study_that_is_interrupted_and_killed_ends_as_one_left_alone(tmp_path,
 
 
 def test_a_full_disk_stops_the_study_and_loses_nothing(tmp_path, undisturbed):
-    with start(tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))) as process:
+    with start_study(
+        tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+    ) as process:
         complaint = process.communicate()[1]
     assert process.returncode == 1
     assert "what was stored before is safe" in complaint.splitlines()[-1]
@@ -93,14 +69,28 @@ def test_a_damaged_or_newer_store_is_refused_and_left_untouched(tmp_path, study,
     assert path.read_bytes() == before
 
 
+def test_random_damage_never_gives_a_traceback_or_touches_a_refused_store(tmp_path):
+    loop.run(tmp_path, TOY, emulator=Toy(), target="none", max_scenarios=40, report=False)
+    path, rng, refusals = tmp_path / "study.sqlite", np.random.default_rng(0), 0
+    sound = path.read_bytes()
+    for _ in range(150):
+        start, length = rng.integers(len(sound) - 64), rng.choice([1, 8, 64])
+        path.write_bytes(harmed := sound[:start] + rng.bytes(length) + sound[start + length :])
+        try:
+            loop.export(tmp_path, runs=True)
+        except loop.InputError:
+            refusals += 1
+            with pytest.raises(loop.InputError):
+                loop.run(tmp_path, TOY, emulator=Toy(), max_scenarios=60)
+            assert path.read_bytes() == harmed
+    assert refusals > 100
+
+
 FINITE = st.floats(0, 1e9)
 
 
 @given(
-    st.lists(
-        st.tuples(st.floats(0, 1), st.text(st.characters(codec="utf-8"), max_size=9), FINITE, FINITE),
-        max_size=8,
-    )
+    st.lists(st.tuples(st.floats(0, 1), st.text(st.characters(codec="utf-8"), max_size=9), FINITE, FINITE), max_size=8)
 )
 def test_the_store_gives_back_exactly_what_it_took(tmp_path_factory, rows):
     folder, settings = tmp_path_factory.mktemp("store"), Settings.parse(TOY)
@@ -112,11 +102,7 @@ def test_the_store_gives_back_exactly_what_it_took(tmp_path_factory, rows):
         )
     with store.reading(folder) as stored:
         again = Ledger(stored, settings)
-    assert (again.rows, again.runs, again.codes[:, 0].tolist()) == (
-        ledger.rows,
-        ledger.runs,
-        [row[0] for row in rows],
-    )
+    assert (again.rows, again.runs, again.codes[:, 0].tolist()) == (ledger.rows, ledger.runs, [row[0] for row in rows])
 
 
 @pytest.mark.parametrize("archive", sorted(DATA.glob("format-*/study.sqlite.xz")), ids=lambda path: path.parent.name)
@@ -131,33 +117,3 @@ def test_a_study_of_every_released_format_opens_whole(tmp_path, archive):
     assert recommended.best_scheme.tolist() == expected["best_schemes"]
     assert loop.report(tmp_path).exists()
     assert len(loop.Study(tmp_path, max_scenarios=120, target="none").ask())
-
-
-def test_a_cluster_that_loses_a_worker_gives_the_same_study(tmp_path, undisturbed):
-    from distributed import Client, LocalCluster
-
-    with (
-        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
-        Client(cluster) as client,
-    ):
-        command = [
-            sys.executable,
-            "-m",
-            "distributed.cli.dask_worker",
-            cluster.scheduler_address,
-            "--host=127.0.0.1",
-        ]
-        command += ["--no-nanny", "--no-dashboard", "--dashboard-address=127.0.0.1:0", "--nthreads=1"]
-        workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
-        try:
-            client.wait_for_workers(2, timeout=60)
-            with start(tmp_path, "--scheduler", cluster.scheduler_address) as process:
-                wait_until(lambda: runs_in(tmp_path) > 0)
-                workers[0].kill()
-                complaint = process.communicate(timeout=200)[1]
-        finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
-    assert process.returncode == 0, complaint
-    assert loop.export(tmp_path, runs=True).equals(undisturbed)

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 import loop
+from loop.exchange.deepcave import export_deepcave
 from loop.explanation.effects import pair_effect, partial_dependence
 from loop.explanation.importance import ablation_path, functional_anova, local_importance
-from loop.explanation.search_history import export_deepcave, search_subject
+from loop.explanation.search_history import search_subject
 from loop.explanation.subject import Subject
 from loop.explanation.surrogates import formula, rule_list
 from loop.rounds import Trial
@@ -30,8 +31,7 @@ def subject(function, space=CUBE, spread=lambda *_: 0):
 def test_fanova_gives_the_ishigami_functions_indices():
     angle = {"low": -math.pi, "high": math.pi}
     ishigami = subject(
-        lambda x, y, z: np.sin(x) + 7 * np.sin(y) ** 2 + 0.1 * z**4 * np.sin(x),
-        Space(dict.fromkeys("xyz", angle)),
+        lambda x, y, z: np.sin(x) + 7 * np.sin(y) ** 2 + 0.1 * z**4 * np.sin(x), Space(dict.fromkeys("xyz", angle))
     )
     shares = {"".join(found.features): found.share for found in functional_anova(ishigami)}
     assert shares == pytest.approx({"x": 0.3139, "y": 0.4424, "z": 0, "xz": 0.2437, "xy": 0, "yz": 0}, abs=0.03)
@@ -99,9 +99,7 @@ def test_the_history_for_deepcave_has_a_value_for_every_knob(study, tmp_path):
 
 def test_a_study_is_explained_between_two_given_networks(study):
     explanation = loop.explain(
-        study,
-        {"rate_mbps": 30, "loss_rate": 0.00002, "delay_ms": 30, "queue_packets": 600},
-        {"loss_rate": 0.02},
+        study, {"rate_mbps": 30, "loss_rate": 0.00002, "delay_ms": 30, "queue_packets": 600}, {"loss_rate": 0.02}
     )
     assert [(step.feature, step.flips) for step in explanation.ablation] == [("loss_rate", True)]
     assert explanation.at.chance > 0.5 > explanation.to.chance

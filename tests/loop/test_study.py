@@ -4,8 +4,8 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import loop
-from loop.settings import STRATEGIES
-from loop.snapshot import Snapshot
+from loop.settings import STRATEGY_NAMES
+from loop.storage.snapshot import Snapshot
 from scenarios.region import Union
 from tests.helpers import TOY, UNIT, Toy, skip_unless_ci, toy_truth
 
@@ -20,7 +20,7 @@ def fresh_accuracy(folder):
     return np.mean(loop.recommend(folder, FRESH).label == toy_truth(FRESH.x, FRESH.y))
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", STRATEGY_NAMES)
 def test_every_strategy_spends_its_budget_on_distinct_scenarios_and_learns(tmp_path, strategy):
     status = run(tmp_path, strategy=strategy, target="none", max_scenarios=70, automl_runs=2)
     rows = loop.export(tmp_path)
@@ -67,12 +67,7 @@ def test_a_target_above_the_noise_ceiling_is_called_out_of_reach(tmp_path):
 def test_a_model_that_gains_nothing_has_plateaued(tmp_path):
     stumps = [DecisionTreeClassifier(max_depth=1)] * 2
     status = run(
-        tmp_path,
-        strategy="uniform",
-        automl=stumps,
-        target=0.95,
-        max_scenarios=20_000,
-        rounds={"validation": 4000},
+        tmp_path, strategy="uniform", automl=stumps, target=0.95, max_scenarios=20_000, rounds={"validation": 4000}
     )
     assert status["stop_reason"] == "plateau"
 
@@ -95,18 +90,12 @@ def test_one_label_everywhere_is_explained(tmp_path, changes, advice):
 def test_a_finite_space_is_exhausted(tmp_path):
     grid = {"choices": [0.1, 0.3, 0.6, 0.95]}
     status = run(tmp_path, settings=TOY | {"space": {"x": grid, "y": grid}}, target="none")
-    assert (status["stop_reason"], status["training_scenarios"] + status["validation_scenarios"]) == (
-        "exhausted",
-        16,
-    )
+    assert (status["stop_reason"], status["training_scenarios"] + status["validation_scenarios"]) == ("exhausted", 16)
 
 
 def test_failures_count_give_no_label_and_stop_the_loop_when_they_keep_coming(tmp_path):
     status = run(
-        tmp_path / "some",
-        Toy(fails=lambda s, scheme: scheme == "b" and s["z"] < 0.1),
-        target="none",
-        max_scenarios=60,
+        tmp_path / "some", Toy(fails=lambda s, scheme: scheme == "b" and s["z"] < 0.1), target="none", max_scenarios=60
     )
     assert status["failed_runs"] > 0
     assert loop.export(tmp_path / "some").query("label == 1").z.min() >= 0.1

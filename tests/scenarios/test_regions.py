@@ -27,12 +27,7 @@ def interval(low, high, step):
 
 BOX = st.fixed_dictionaries(
     {},
-    optional={
-        "a": interval(0, 10, 0.5),
-        "b": interval(1, 100, 3),
-        "n": interval(1, 6, 1),
-        "kind": interval(0, 2, 1),
-    },
+    optional={"a": interval(0, 10, 0.5), "b": interval(1, 100, 3), "n": interval(1, 6, 1), "kind": interval(0, 2, 1)},
 )
 BOXES = st.lists(BOX, min_size=1, max_size=4)
 

@@ -3,8 +3,9 @@ import csv
 import pytest
 
 from scenarios.errors import InputError
+from scenarios.rows import Rows
 from scenarios.scenario_table import CONDITIONS, read_columns
-from scenarios.tables import Table, write_table
+from scenarios.tables import Table
 
 CLEAN = {"rate_mbps": [12.5, 100], "delay_ms": [20, 5], "loss_rate": [0.001, 0]}
 
@@ -56,7 +57,7 @@ def test_the_rest_of_the_file_settles_a_thousands_mark(tmp_path):
 
 
 def test_text_cannot_become_a_formula(tmp_path):
-    write_table(tmp_path / "t.csv", {"=head": ["=1+1", "@x", "-2", "-2+3", -4.5, None]})
+    Rows({"=head": ["=1+1", "@x", "-2", "-2+3", -4.5, None]}).write(tmp_path / "t.csv")
     with (tmp_path / "t.csv").open() as stream:
         assert [row[0] for row in csv.reader(stream)] == ["'=head", "'=1+1", "'@x", "-2", "'-2+3", "-4.5", ""]
 
@@ -64,5 +65,5 @@ def test_text_cannot_become_a_formula(tmp_path):
 def test_a_write_that_fails_leaves_the_old_file(tmp_path):
     (tmp_path / "t.csv").write_text("old")
     with pytest.raises(ValueError, match="shorter"):
-        write_table(tmp_path / "t.csv", {"a": [1, 2], "b": [1]})
+        Rows({"a": [1, 2], "b": [1]}).write(tmp_path / "t.csv")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

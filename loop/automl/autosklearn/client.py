@@ -47,10 +47,7 @@ class AutoSklearn:
         try:
             worker = _Worker(self._python)
             found = worker.ask(
-                {"seconds": self._seconds, "seed": seed},
-                2 * self._seconds + GRACE_S,
-                inputs=inputs,
-                labels=labels,
+                {"seconds": self._seconds, "seed": seed}, 2 * self._seconds + GRACE_S, inputs=inputs, labels=labels
             )
         except WorkerError as error:
             return stand_in(str(error))

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from emulators.base import OK
 from emulators.pantheon.checkout import OWN_SCREAM, PANTHEON_SCREAM
 from emulators.pantheon.results import METADATA, read_results
-from loop import store
+from loop.exchange.telling import Told, read_told, within
 from loop.settings import Settings, SettingsSource
+from loop.storage import store
 from loop.study import Study
-from loop.telling import DEFAULTS, Told, read_told, within
 from scenarios.errors import InputError, located
-from scenarios.network import Network
+from scenarios.network import DEFAULTS, Network
 
 
 class Imported(NamedTuple):
@@ -22,10 +22,7 @@ class Imported(NamedTuple):
 
 
 def import_results(
-    sources: str | Path | Iterable[str | Path],
-    out: str | Path,
-    settings: SettingsSource | None = None,
-    **options: Any,
+    sources: str | Path | Iterable[str | Path], out: str | Path, settings: SettingsSource | None = None, **options: Any
 ) -> Imported:
     """Without `settings`, a new study gets the default space, widened to hold the results, and their schemes."""
     paths = [Path(sources)] if isinstance(sources, str | Path) else list(map(Path, sources))
@@ -69,11 +66,7 @@ def _settings_for(told: list[Told]) -> Settings:
         if name in usual.space.varying and values:
             least = min(value for value in [*values, ranges[name]["low"]] if value > 0 or name != "loss_rate")
             scale = ranges[name]["scale"] if least > 0 else "linear"
-            space[name] = ranges[name] | {
-                "low": least,
-                "high": max(values[-1], ranges[name]["high"]),
-                "scale": scale,
-            }
+            space[name] = ranges[name] | {"low": least, "high": max(values[-1], ranges[name]["high"]), "scale": scale}
         elif len(values) > 1:
             space[name] = {"choices": values} if isinstance(values[0], str) else {"low": values[0], "high": values[-1]}
         elif values and (values[0] != DEFAULTS[name] or name in usual.space.fixed):

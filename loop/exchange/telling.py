@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from emulators.base import METRICS, OK, Outcome
-from loop.ledger import ELSEWHERE, REPEAT, SKIPPED, TRAINING, Ledger, key_of
-from loop.store import RunRow
+from loop.storage.ledger import ELSEWHERE, REPEAT, SKIPPED, TRAINING, Ledger, key_of
+from loop.storage.store import RunRow
 from scenarios.checked import fold
 from scenarios.errors import InputError, located
 from scenarios.features import Choice, Range
-from scenarios.network import TEXTS, Network, Scenario, Value
+from scenarios.network import DEFAULTS, TEXTS, Scenario, Value
 from scenarios.scenario_table import CONDITIONS, read_columns, scenarios_of, text_features
 from scenarios.space import Space
 from scenarios.tables import Table, TableSource
@@ -18,7 +18,6 @@ from scenarios.tables import Table, TableSource
 ID_COLUMN = "scenario_id"
 ROUNDING = 0.02  # an asked scenario may come back with its numbers rounded by this much
 LABEL_WORDS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
-DEFAULTS = {name: field.default for name, field in Network.model_fields.items() if not field.is_required()}
 
 
 class Told(NamedTuple):
@@ -126,10 +125,8 @@ def within(space: Space, given: Scenario) -> Scenario:
             with located(name):
                 value = feature.values(feature.codes([value]))[0]
         elif isinstance(feature, Range):
-            if not (
-                feature.low <= float(value) <= feature.high
-                or (name == "loss_rate" and 0 <= float(value) <= feature.high)
-            ):
+            low, high = space.studied(name)
+            if not low <= float(value) <= high:
                 raise InputError(f"{name} is {value}, outside the study's {feature.low:g} to {feature.high:g}")
             if feature.integer and not float(value).is_integer():
                 raise InputError(f"{name} must be a whole number, not {value}")

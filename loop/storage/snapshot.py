@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from loop import store
-from loop.ledger import Ledger
 from loop.models.answer import Answer
-from loop.resuming import stored_settings
-from loop.rounds import Round, stored_rounds
+from loop.rounds import Round
 from loop.settings import Settings
 from loop.stopping import Stopped
+from loop.storage import store
+from loop.storage.ledger import Ledger
+from loop.storage.resuming import stored_settings
 from scenarios.errors import InputError
 
 
@@ -26,16 +26,15 @@ class Snapshot:
     @staticmethod
     def of(folder: str | Path) -> "Snapshot":
         with store.reading(Path(folder)) as stored:
-            settings, stopped = stored_settings(stored), stored.fact("stopped")
-            return Snapshot(
-                Path(folder),
-                settings,
-                Ledger(stored, settings),
-                stored_rounds(stored),
-                _current_answer(stored, settings),
-                stopped and Stopped(**stopped),
-                stored.fact("spent_s", 0.0),
-            )
+            return Snapshot.read(Path(folder), stored)
+
+    @staticmethod
+    def read(folder: Path, stored: store.Store) -> "Snapshot":
+        settings = stored_settings(stored)
+        ledger, answer = Ledger(stored, settings), _current_answer(stored, settings)
+        return Snapshot(
+            folder, settings, ledger, stored.rounds(), answer, _stopped(stored), stored.fact("spent_s", 0.0)
+        )
 
     @property
     def last_round(self) -> Round | None:
@@ -43,16 +42,19 @@ class Snapshot:
         return self.rounds[-1] if self.rounds and self.rounds[-1].rule == self.settings.label else None
 
     def required_answer(self) -> Answer:
-        return _required(self.folder, self.answer, self.stopped.message if self.stopped else None)
+        return _required(self.folder, self.answer, self.stopped)
 
 
 def stored_answer(folder: str | Path) -> tuple[Settings, Answer]:
     """The model alone, without the time that it takes to read every run."""
     with store.reading(Path(folder)) as stored:
         settings = stored_settings(stored)
-        return settings, _required(
-            Path(folder), _current_answer(stored, settings), (stored.fact("stopped") or {}).get("message")
-        )
+        answer, stopped = _current_answer(stored, settings), _stopped(stored)
+    return settings, _required(Path(folder), answer, stopped)
+
+
+def _stopped(stored: store.Store) -> Stopped | None:
+    return Stopped(**fact) if (fact := stored.fact("stopped")) else None
 
 
 def _current_answer(stored: store.Store, settings: Settings) -> Answer | None:
@@ -61,7 +63,8 @@ def _current_answer(stored: store.Store, settings: Settings) -> Answer | None:
     return answer if answer and answer.rule == settings.label else None
 
 
-def _required(folder: Path, answer: Answer | None, why: str | None) -> Answer:
+def _required(folder: Path, answer: Answer | None, stopped: Stopped | None) -> Answer:
     if answer is None:
-        raise InputError(f"{folder}: the study has no model yet. {why or f'Go on with `aleloop run --out {folder}`.'}")
+        why = stopped.message if stopped else f"Go on with `aleloop run --out {folder}`."
+        raise InputError(f"{folder}: the study has no model yet. {why}")
     return answer

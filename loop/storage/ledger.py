@@ -6,21 +6,18 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from emulators.base import OK
 from loop.examples import Examples
 from loop.labels import UNKNOWN, Labels
 from loop.settings import Settings
-from loop.store import RunRow, ScenarioRow, Store
-from scenarios.features import Floats
+from loop.storage.store import RunRow, ScenarioRow, Store
+from scenarios.features import Floats, Mask
 from scenarios.network import Scenario
 
 TRAINING, VALIDATION, REPEAT = "training", "validation", "repeat"
 SKIPPED = "skipped"
 ELSEWHERE = "elsewhere"  # the version of runs that were told or imported
-
-Mask = NDArray[np.bool_]
 
 
 def key_of(scenario: Scenario) -> str:
@@ -69,6 +66,9 @@ class Ledger:
 
     def in_role(self, *roles: str) -> Mask:
         return np.array([row.role in roles for row in self.rows], dtype=bool)
+
+    def runs_spent(self, *roles: str) -> int:
+        return int(self.run_counts[self.in_role(*roles)].sum())
 
     def labels(self) -> Labels:
         """Derived afresh, so a changed rule relabels everything. A scenario with a failed run has none."""

@@ -3,17 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from loop.ledger import ELSEWHERE
 from loop.settings import Settings
-from loop.store import Store
+from loop.storage.ledger import ELSEWHERE
+from loop.storage.store import Store
 from scenarios.errors import InputError, located
 from scenarios.features import Choice
 from scenarios.traces import Trace
 
 
 def stored_settings(store: Store) -> Settings:
-    with located("the stored settings"):
-        return Settings.parse({key: value for key, value in store.fact("settings", {}).items() if key != "host"})
+    with located("the stored settings are damaged"):
+        return Settings.parse({key: value for key, value in store.fact("settings").items() if key != "host"})
 
 
 def trace_digests(settings: Settings) -> dict[str, str]:

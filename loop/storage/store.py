@@ -7,11 +7,15 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from loop.rounds import Round
 from scenarios.errors import InputError
 
 FILE_NAME = "study.sqlite"
 APPLICATION_ID = 0x414C454C  # "ALEL"
 FORMAT_VERSION = 1
+HOST_FAULTS = tuple(
+    f"SQLITE_{name}" for name in ("FULL", "IOERR", "BUSY", "LOCKED", "CANTOPEN", "READONLY", "PROTOCOL")
+)
 
 SCHEMA = f"""
 CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
@@ -92,8 +96,10 @@ class Store:
     def versions(self) -> set[str]:
         return {version for (version,) in self._db.execute("SELECT DISTINCT version FROM runs")}
 
-    def rounds(self) -> list[str]:
-        return [text for (text,) in self._db.execute("SELECT json FROM rounds ORDER BY number")]
+    def rounds(self) -> list[Round]:
+        return [
+            Round.model_validate_json(text) for (text,) in self._db.execute("SELECT json FROM rounds ORDER BY number")
+        ]
 
     def answer(self, number: int | None = None) -> str | None:
         """The model of round `number`, or of the last round."""
@@ -101,8 +107,8 @@ class Store:
         row = self._db.execute(query, (number,)).fetchone()
         return row[0] if row else None
 
-    def put_round(self, number: int, summary: str, answer: str | None) -> None:
-        self._put("rounds", [(number, summary, answer)])
+    def put_round(self, summary: Round, answer: str | None) -> None:
+        self._put("rounds", [(summary.number, summary.model_dump_json(), answer)])
 
     def _put(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
         if rows := list(rows):
@@ -119,10 +125,16 @@ def reading(folder: Path) -> Iterator[Store]:
     """One consistent view, even while another process writes."""
     if not holds_study(folder):
         raise InputError(f"{folder}: no study is there; start one with `aleloop run --out {folder}`")
-    with _connected(folder / FILE_NAME, "ro") as db:
+    path = folder / FILE_NAME
+    with _connected(path, "ro") as db:
         db.execute("BEGIN")
-        _check_format(db, folder / FILE_NAME)
-        yield Store(db)
+        _check(db, path)
+        try:
+            yield Store(db)
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError) as error:  # sound pages, with nonsense in them
+            raise _damaged(path, f"{type(error).__name__}: {error}") from None
 
 
 @contextlib.contextmanager
@@ -141,11 +153,8 @@ def writing(folder: Path, vet: Callable[[Store], None] = lambda _: None, **first
             raise InputError(f"{folder}: cannot be a study's folder: {error.strerror}") from None
         if not path.exists():
             _create(path, first_facts)
-        with _connected(path, "ro") as db:
-            _check_format(db, path)
-            if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise InputError(f"{path}: the store is damaged ({' '.join(verdict.split())})")
-            vet(Store(db))
+        with reading(folder) as stored:
+            vet(stored)
         db = stack.enter_context(_connected(path, "rw"))
         db.execute("PRAGMA journal_mode = WAL")  # readers and the writer do not wait for each other
         stack.callback(_leave_as_one_file, db)
@@ -176,14 +185,20 @@ def _connected(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
         with contextlib.closing(db):
             db.execute("PRAGMA trusted_schema = OFF")
             yield db
-    except sqlite3.OperationalError as error:
-        raise InputError(f"{path}: {error}; what was stored before is safe") from None
-    except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
-        raise InputError(f"{path}: the store is damaged ({error})") from None
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        if getattr(error, "sqlite_errorname", "").startswith(HOST_FAULTS):
+            raise InputError(f"{path}: {error}; what was stored before is safe") from None
+        raise _damaged(path, str(error)) from None
 
 
-def _check_format(db: sqlite3.Connection, path: Path) -> None:
+def _check(db: sqlite3.Connection, path: Path) -> None:
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise InputError(f"{path}: not an aleloop store")
     if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
         raise InputError(f"{path}: has format {version}, and this aleloop reads up to {FORMAT_VERSION}; upgrade it")
+    if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise _damaged(path, verdict)
+
+
+def _damaged(path: Path, sign: str) -> InputError:
+    return InputError(f"{path}: the store is damaged ({' '.join(sign.split())[:200]})")

@@ -1,0 +1,1 @@
+"""Results that come into a study from elsewhere, and tables that leave it."""

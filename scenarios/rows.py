@@ -1,0 +1,60 @@
+"""Result tables, and the one writer of CSV."""
+
+import csv
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+
+from scenarios.files import replacing
+from scenarios.tables import NUMBER
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
+
+
+class Rows(NamedTuple):
+    """A result table. Commands write it as it is, which spares them pandas; the Python API makes a DataFrame."""
+
+    columns: dict[str, list[Any]]
+
+    @staticmethod
+    def of_records(names: Sequence[str], records: Sequence[Mapping[str, Any]]) -> "Rows":
+        return Rows({name: [record.get(name) for record in records] for name in names})
+
+    def records(self) -> list[dict[str, Any]]:
+        """With None for an empty cell."""
+        rows = zip(*self.columns.values(), strict=True)
+        return [
+            {name: cell if cell == cell else None for name, cell in zip(self.columns, row, strict=True)} for row in rows
+        ]
+
+    def write(self, out: str | Path | None) -> None:
+        """As CSV, whole or not at all; with no path, to standard output."""
+        if not out:
+            self._write(sys.stdout)
+            return
+        with replacing(Path(out)) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
+            self._write(stream)
+
+    def frame(self, out: str | Path | None = None) -> "pd.DataFrame":
+        import pandas as pd
+
+        if out:
+            self.write(out)
+        return pd.DataFrame(self.columns)
+
+    def _write(self, stream: TextIO) -> None:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(map(_as_text, self.columns))
+        writer.writerows(zip(*(map(_as_text, cells) for cells in self.columns.values()), strict=True))
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; an apostrophe in front keeps it text."""
+    if isinstance(cell, str) and _FORMULA.match(cell) and not NUMBER.fullmatch(cell.strip()):
+        return f"'{cell}"
+    return None if cell != cell else cell
