@@ -12,7 +12,7 @@ MAX_LISTED_SCENARIOS = 200_000
 
 def sample(union: Union, count: int, rng: np.random.Generator, taken: Floats | None = None) -> Floats:
     """The codes of `count` different scenarios, none in `taken`; fewer only if the union holds no more."""
-    seen = set() if taken is None else set(map(tuple, taken.tolist()))
+    seen = set() if taken is None else set(map(tuple, taken[union.membership(taken).any(axis=1)].tolist()))
     if _size(union) <= max(MAX_LISTED_SCENARIOS, 2 * len(union.bounds) * (count + len(seen))):
         return _draw_from_list(union, count, rng, seen)
     drawn: list[tuple[float, ...]] = []

@@ -16,6 +16,7 @@ from loop.automl.committee import Committee
 from loop.examples import Examples
 from loop.labels import TINY, LabelRule
 from loop.models import process
+from loop.models.guidance import Guidance
 from loop.models.surface import Surface, directions
 from loop.threads import in_threads
 from scenarios.features import Floats
@@ -30,7 +31,7 @@ FLOOR_SCALE = 0.5  # the log ratios at which the compression of each margin sets
 LEAD_SCALE = 0.03
 COST_LEAD_SCALE = 0.2
 EMPTY_QUEUE_MS = 0.5
-SLOPE_PRIOR_ROWS = 3.0
+GUIDED_AMPLITUDE = 0.15  # what a trusted guide is expected to leave unexplained, of margins of about unit size
 
 Margins = Callable[[Floats], Floats]
 """Codes → (rows, quantities), in the order of Quantities."""
@@ -101,35 +102,28 @@ def fit_margins(
     if (is_known.sum(axis=0) < MIN_ROWS).any():
         return None
     expected = guide or (lambda codes: np.zeros((len(codes), targets.shape[1])))
-    inputs, guided = space.encode(examples.codes), expected(examples.codes)
-    slopes = np.array([_slope(guided[rows, margin], targets[rows, margin]) for margin, rows in enumerate(is_known.T)])
-    residuals = targets - slopes * guided
-    elsewhere = space.encode(sample(domain, SPREAD_CENTRES, rng))
+    anywhere = sample(domain, SPREAD_CENTRES, rng)
+    inputs, elsewhere, guided = space.encode(examples.codes), space.encode(anywhere), expected(examples.codes)
+    guidance = Guidance.fit(targets, guided, expected(anywhere))
+    residuals, amplitudes = targets - guidance(guided), GUIDED_AMPLITUDE ** np.minimum(guidance.slopes, 1)
 
     def fit(margin: int, own_rng: np.random.Generator) -> tuple[Surface, float]:
         known = inputs[is_known[:, margin]], residuals[is_known[:, margin], margin]
-        kernel = process.tune(*known, directions(space), own_rng)
+        kernel = process.tune(*known, directions(space), amplitudes[margin], own_rng)
         return process.posterior(*known, kernel, elsewhere, DRAWS, own_rng).in_single_precision(), kernel.noise
 
-    surfaces, noise = zip(*in_threads(fit, range(len(slopes)), rng.spawn(len(slopes))), strict=True)
+    surfaces, noise = zip(*in_threads(fit, range(len(amplitudes)), rng.spawn(len(amplitudes))), strict=True)
 
     def draws(codes: Floats) -> Floats:
         encoded = space.encode(codes)
         values = np.stack(in_threads(lambda surface: surface(encoded), surfaces), axis=1)
-        return np.asarray(values + (slopes * expected(codes))[..., None])
+        return np.asarray(values + guidance(expected(codes))[..., None])
 
     return MarginModel(draws, np.array(noise))
 
 
 def _compressed(log_ratios: Floats, scale: float) -> Floats:
     return np.asarray(np.arcsinh(np.clip(log_ratios, -3, 3) / scale) / np.arcsinh(1 / scale) * 1.5)
-
-
-def _slope(guided: Floats, targets: Floats) -> float:
-    """Least squares, drawn towards 1 by a few imagined rows. A guide that misleads soon gets 0."""
-    guided, targets = guided - guided.mean(), targets - targets.mean()
-    prior = SLOPE_PRIOR_ROWS * np.mean(guided**2)
-    return float(np.clip((guided @ targets + prior) / (guided @ guided + prior + 1e-12), 0, 1.5))
 
 
 def _balanced(chances: Floats, positive_share: float) -> Floats:

@@ -1,4 +1,4 @@
-"""Gaussian process regression that stays quick at any size.
+"""Gaussian process regression, about a mean of 0, that stays quick at any size.
 
 Scikit-learn's is cubic in the rows and has no inducing points. This one tunes on a sample, and then
 projects all rows on a few hundred bumps (the subset of regressors).
@@ -18,7 +18,7 @@ MAX_BUMPS = 450
 JITTER = 1e-5
 # Log-normal priors, as (median, standard deviation of the log), for targets of about unit size.
 RELEVANCE_PRIOR = (1.0, 1.0)
-AMPLITUDE_PRIOR = (1.0, 1.0)
+AMPLITUDE_PRIOR_WIDTH = 1.0
 NOISE_PRIOR = (0.25, 1.0)
 
 
@@ -29,14 +29,16 @@ class Kernel:
     noise: float
 
 
-def tune(inputs: Floats, targets: Floats, directions: Floats, rng: np.random.Generator) -> Kernel:
+def tune(
+    inputs: Floats, targets: Floats, directions: Floats, usual_amplitude: float, rng: np.random.Generator
+) -> Kernel:
     """The most probable relevance of each direction, amplitude and noise."""
     rows = rng.permutation(len(inputs))[:TUNING_ROWS]
-    points, centred = inputs[rows] @ directions, targets[rows] - targets[rows].mean()
-    medians, widths = np.array([RELEVANCE_PRIOR] * directions.shape[1] + [AMPLITUDE_PRIOR, NOISE_PRIOR]).T
+    points, amplitude_prior = inputs[rows] @ directions, (usual_amplitude, AMPLITUDE_PRIOR_WIDTH)
+    medians, widths = np.array([RELEVANCE_PRIOR] * directions.shape[1] + [amplitude_prior, NOISE_PRIOR]).T
 
     def objective(logs: Floats) -> tuple[float, Floats]:
-        value, gradient = negative_log_evidence(logs, points, centred)
+        value, gradient = negative_log_evidence(logs, points, targets[rows])
         off_prior = (logs - np.log(medians)) / widths
         return value + float(off_prior @ off_prior) / 2, gradient + off_prior / widths
 
@@ -96,11 +98,11 @@ def posterior(
 ) -> Surface:
     """The mean, then each draw. `elsewhere` are more centres, so that draws differ where there is no data."""
     basis = Basis(kernel.metric, np.concatenate([rng.permutation(inputs)[: MAX_BUMPS - len(elsewhere)], elsewhere]))
-    features, offset = basis(inputs), targets.mean()
+    features = basis(inputs)
     penalty = (kernel.noise / kernel.amplitude) ** 2
     factor = linalg.cholesky(features.T @ features + penalty * np.eye(features.shape[1]), check_finite=False)
     root = linalg.lapack.dtrtri(factor)[0]  # times its transpose, the weights' covariance over the noise's variance
-    mean = root @ (root.T @ (features.T @ (targets - offset)))
+    mean = root @ (root.T @ (features.T @ targets))
     deviations = kernel.noise * root @ rng.standard_normal((len(mean), draws // 2))
     weights = mean[:, None] + np.column_stack([np.zeros(len(mean)), deviations, -deviations])
-    return basis.surface(weights, np.full(weights.shape[1], offset))
+    return basis.surface(weights, np.zeros(weights.shape[1]))

@@ -31,9 +31,9 @@ def test_the_process_agrees_with_scikit_learns():
     logs, fresh = np.log([*relevances, 1.5, 0.1]), RNG.random((30, 3))
     value, _ = process.negative_log_evidence(logs, POINTS, centred)
     assert -value - 40 * np.log(2 * np.pi) == pytest.approx(peer.log_marginal_likelihood_value_)
-    drawn = process.posterior(POINTS, TARGETS, process.Kernel(np.diag(relevances), 1.5, 0.1), fresh, 2000, RNG)(fresh)
+    drawn = process.posterior(POINTS, centred, process.Kernel(np.diag(relevances), 1.5, 0.1), fresh, 2000, RNG)(fresh)
     mean, deviation = peer.predict(fresh, return_std=True)
-    assert drawn[:, 0] == pytest.approx(mean + TARGETS.mean(), abs=1e-3)
+    assert drawn[:, 0] == pytest.approx(mean, abs=1e-3)
     assert drawn[:, 1:].std(axis=1) == pytest.approx(deviation, rel=0.1)
 
 
