@@ -9,6 +9,7 @@ import numpy as np
 from loop.models.answer import NO_SCHEME
 from loop.settings import Settings
 from loop.storage.snapshot import stored_answer
+from loop.threads import single_threaded_algebra
 from scenarios.checked import fold
 from scenarios.errors import InputError, located
 from scenarios.features import Floats, Range
@@ -41,7 +42,8 @@ def recommended_rows(folder: str | Path, scenarios: TableSource) -> Rows:
     table = Table.load(scenarios, space.features)
     columns = read_columns(table, dict.fromkeys([*space.features, *CONDITIONS]), text_features(space))
     codes = _codes(table, settings, columns)
-    ranking = answer.rank(codes)
+    with single_threaded_algebra():
+        ranking = answer.rank(codes)
     order = np.argsort(
         -np.nan_to_num(ranking.chances) - 2 * (np.arange(len(schemes)) == ranking.best[:, None]), axis=1, kind="stable"
     )

@@ -3,22 +3,33 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar
 
-import joblib
+import numpy as np
 from threadpoolctl import threadpool_limits
 
+from scenarios.features import Floats
+
 Result = TypeVar("Result")
-CORES = joblib.cpu_count()
+BLOCK_ROWS = 1024
 
 
 def in_threads(function: Callable[..., Result], *arguments: Iterable[Any]) -> list[Result]:
     """Like `map`. Joblib's own threads poll for results, which costs more than these short calls do."""
-    threads = ThreadPoolExecutor(CORES)
+    threads = ThreadPoolExecutor(_cores())
     try:
         return list(threads.map(function, *arguments))
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def in_blocks(function: Callable[..., Floats], *arrays: Floats) -> Floats:
+    """`function(*arrays)`, for one that treats each row on its own."""
+    count = -(-len(arrays[0]) // BLOCK_ROWS)
+    if count < 2:
+        return function(*arrays)
+    return np.concatenate(in_threads(function, *(np.array_split(array, count) for array in arrays)))
 
 
 @contextlib.contextmanager
@@ -26,3 +37,10 @@ def single_threaded_algebra() -> Iterator[None]:
     """Threads inside BLAS would fight with ours, and change the order in which sums are made."""
     with threadpool_limits(1):
         yield
+
+
+@cache
+def _cores() -> int:
+    import joblib  # it heeds a container's limits, but is slow to load for commands that need no thread
+
+    return int(joblib.cpu_count())

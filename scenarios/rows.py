@@ -1,9 +1,11 @@
 """Result tables, and the one writer of CSV."""
 
 import csv
+import functools
+import math
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
@@ -49,11 +51,19 @@ class Rows(NamedTuple):
 
     def _write(self, stream: TextIO) -> None:
         writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(map(_as_text, self.columns))
-        writer.writerows(zip(*(map(_as_text, cells) for cells in self.columns.values()), strict=True))
+        writer.writerow(map(_safe, self.columns))
+        writer.writerows(zip(*map(_safe_column, self.columns.values()), strict=True))
 
 
-def _as_text(cell: Any) -> Any:
+def _safe_column(cells: list[Any]) -> Iterable[Any]:
+    """Most columns hold only numbers, or a few different texts, so each value is looked at once."""
+    kinds = set(map(type, cells))
+    if kinds <= {int, float} and not math.isnan(sum(cells)):
+        return cells
+    return map(functools.cache(_safe) if kinds <= {str, type(None)} else _safe, cells)
+
+
+def _safe(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula; an apostrophe in front keeps it text."""
     if isinstance(cell, str) and _FORMULA.match(cell) and not NUMBER.fullmatch(cell.strip()):
         return f"'{cell}"

@@ -22,6 +22,7 @@ EMPTY_CELLS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?
 FRACTIONS = frozenset({"loss_rate", "loss_observed"})
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_PLAIN = re.compile(r"-?\d{1,20}(\.(\d{1,2}|\d{4,20}))?(e-\d\d)?")  # most cells; none that may group thousands
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 Row = Mapping[str, Any]
@@ -105,15 +106,14 @@ class Table:
 
     def numbers(self, name: str) -> list[float | None]:
         """None for an empty cell."""
-        cells = self.raw(name)
-        known: dict[Any, float | None] = {}
-        for row, cell in enumerate(cells):
-            if cell not in known:
-                try:
-                    known[cell] = self._number(cell, column_key(name) in FRACTIONS)
-                except InputError as error:
-                    raise InputError(f"{self.place(row)}: {name}: {error}") from None
-        return [known[cell] for cell in cells]
+        cells, is_fraction = self.raw(name), column_key(name) in FRACTIONS
+        known: dict[Any, float | None] = dict.fromkeys(cells)
+        for cell in known:
+            try:
+                known[cell] = self._number(cell, is_fraction)
+            except InputError as error:
+                raise InputError(f"{self.place(cells.index(cell))}: {name}: {error}") from None
+        return list(map(known.__getitem__, cells))
 
     def is_numeric(self, name: str) -> bool:
         """Whether most different cells are written as numbers. The rest are then mistakes, not categories."""
@@ -133,6 +133,8 @@ class Table:
 
     def _number(self, cell: Any, is_fraction: bool) -> float | None:
         text = "" if cell is None else str(cell).strip()
+        if _PLAIN.fullmatch(text):
+            return float(text)
         if text.lower() in EMPTY_CELLS or text == "<NA>":
             return None
         if text.endswith("%"):

@@ -91,15 +91,42 @@ def peer(method):
 
 
 def contests(ablate):
-    """(arms, scenarios in the end, rounds)."""
+    """(arms, scenarios in the end, rounds, settings)."""
     focused = STRATEGIES["focused"]
-    yield {"uniform": STRATEGIES["uniform"], "ale": STRATEGIES["ale"]}, 1441, 2
-    yield {"uncertainty": peer("uncertainty"), "qbc": peer("qbc")}, 560, 6
-    without = {
-        "no margins": replace(focused, fit=Situation.fit_automl),
-        "no regions": replace(focused, propose=uniform),
-    }
-    yield {"focused": focused} | (without if ablate else {}), 560, 6
+    yield {"uniform": STRATEGIES["uniform"], "ale": STRATEGIES["ale"]}, 1441, 2, {}
+    yield {"uncertainty": peer("uncertainty"), "qbc": peer("qbc")}, 560, 6, {}
+    yield {"focused": focused}, 560, 6, {}
+    if ablate:
+        yield {"focused, no margins": replace(focused, fit=Situation.fit_automl)}, 560, 6, {}
+        yield {"focused, no regions": replace(focused, propose=uniform)}, 560, 6, {}
+        yield {"focused, no skipping": focused}, 560, 6, {"focus": {"skip_runs": False}}
+
+
+def learning_curves(out, study, seeds, jobs, ablate):
+    """For each arm, its runs and its accuracies as (seeds, rounds)."""
+    for arms, total, rounds, settings in contests(ablate):
+        sizes = {"start": START, "added": total - START, "rounds": rounds, "test": 2000, "repeats": seeds}
+        loop.compare(out / study, STUDIES[study] | settings, strategies=arms, jobs=jobs, seed=1, **sizes)
+        points = pd.read_csv(out / study / "curves.csv")
+        for name in arms:
+            own = points[points.strategy == name]
+            yield name, [own[column].to_numpy().reshape(seeds, -1) for column in ("runs", "balanced_accuracy")]
+
+
+def show(curves):
+    finals = {name: mean_with_interval(accuracies[:, -1]) for name, (_, accuracies) in curves.items()}
+    spent = {name: runs[:, -1].mean() for name, (runs, _) in curves.items()}
+    for name, final in finals.items():
+        print(f"{name}: {final.value:.3f} ± {final.high - final.value:.3f} after {spent[name]:.0f} runs")
+    for rivals in (("uniform", "ale"), ("uncertainty", "qbc")):
+        best = max(rivals, key=lambda name: finals[name].value)
+        for name in (name for name in curves if name.startswith("focused")):
+            found = "never"
+            if reach := runs_to_reach(*curves[name], finals[best].value):
+                found = (
+                    f"{reach.value:.0f} runs ({reach.low:.0f} to {reach.high:.0f}), 1/{spent[best] / reach.value:.1f}"
+                )
+            print(f"{name} reaches {best}'s {finals[best].value:.3f}: {found}")
 
 
 if __name__ == "__main__":
@@ -109,33 +136,4 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--ablate", action="store_true", help="also run focused without each of its parts")
-    arguments = parser.parse_args()
-
-    out, points = arguments.out / arguments.study, []
-    for arms, total, rounds in contests(arguments.ablate):
-        sizes = {"start": START, "added": total - START, "rounds": rounds, "test": 2000, "repeats": arguments.seeds}
-        loop.compare(out, STUDIES[arguments.study], strategies=arms, jobs=arguments.jobs, seed=1, **sizes)
-        points.append(pd.read_csv(out / "curves.csv").query("strategy != 'start'"))
-    curves = {
-        name: [
-            own[column].to_numpy().reshape(arguments.seeds, -1) for column in ("runs", "balanced_accuracy", "scenarios")
-        ]
-        for name, own in pd.concat(points).groupby("strategy", sort=False)
-    }
-    runs, accuracies, scenarios = curves["focused"]
-    curves["no skipping"] = [5.0 * scenarios, accuracies, scenarios]
-    finals = {name: mean_with_interval(own[1][:, -1]) for name, own in curves.items()}
-    for name, final in finals.items():
-        print(
-            f"{name}: {final.value:.3f} ± {final.high - final.value:.3f} after {curves[name][0][:, -1].mean():.0f} runs"
-        )
-    for rivals in (("uniform", "ale"), ("uncertainty", "qbc")):
-        best = max(rivals, key=lambda name: finals[name].value)
-        for name in (name for name in curves if name == "focused" or (arguments.ablate and name.startswith("no "))):
-            reach, theirs = (runs_to_reach(*curves[name][:2], finals[best].value), curves[best][0][:, -1].mean())
-            found = (
-                f"{reach.value:.0f} runs ({reach.low:.0f} to {reach.high:.0f}), 1/{theirs / reach.value:.1f}"
-                if reach
-                else "never"
-            )
-            print(f"{name} reaches {best}'s {finals[best].value:.3f}: {found}")
+    show(dict(learning_curves(**vars(parser.parse_args()))))

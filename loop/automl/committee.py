@@ -8,6 +8,7 @@ import numpy as np
 
 from loop.labels import Labels
 from loop.rounds import Trial
+from loop.threads import in_threads
 from scenarios.features import Floats
 
 Predict = Callable[[Floats], Floats]
@@ -31,7 +32,7 @@ class Committee:
         return Committee(
             list(members),
             shares / shares.sum(),
-            lambda inputs: np.stack([predict(inputs) for predict in members.values()]),
+            lambda inputs: np.stack(in_threads(lambda predict: predict(inputs), members.values())),
         )
 
     def probabilities(self, inputs: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from emulators.base import OK
 from emulators.pantheon.checkout import OWN_SCREAM, PANTHEON_SCREAM
 from emulators.pantheon.results import METADATA, read_results
-from loop.exchange.telling import Told, read_told, within
+from loop.exchange.telling import Told, all_within, firsts, read_told
 from loop.settings import Settings, SettingsSource
 from loop.storage import store
 from loop.study import Study
@@ -32,9 +32,7 @@ def import_results(
     if settings is None and not store.holds_study(Path(out)):
         settings = _settings_for(told)
     study = Study(out, settings, **options)
-    for item in told:  # before the study's folder is made
-        with located(item.place):
-            within(study.settings.space, item.scenario)
+    all_within(study.settings.space, told)  # before the study's folder is made
     new_runs = study.take(told)
     failures = [
         f"{t.place}, {t.scheme}: {t.outcome.status} {t.outcome.detail}".strip() for t in told if t.outcome.status != OK
@@ -56,7 +54,7 @@ def _read(path: Path) -> Iterator[Told]:
 
 def _settings_for(told: list[Told]) -> Settings:
     networks = []
-    for item in told:
+    for item in firsts(told):
         with located(item.place):
             networks.append(Network.parse(item.scenario))
     usual = Settings()

@@ -1,7 +1,7 @@
 """Takes results that were measured elsewhere into a study."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from emulators.base import METRICS, OK, Outcome
@@ -19,6 +19,8 @@ ID_COLUMN = "scenario_id"
 ROUNDING = 0.02  # an asked scenario may come back with its numbers rounded by this much
 LABEL_WORDS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
 
+Conditions = tuple[tuple[str, Value], ...]
+
 
 class Told(NamedTuple):
     """One run, or with no scheme one label."""
@@ -29,6 +31,10 @@ class Told(NamedTuple):
     outcome: Outcome = Outcome()
     label: int | None = None
     scenario_id: int | None = None
+
+    @property
+    def conditions(self) -> Conditions:
+        return tuple(self.scenario.items())
 
 
 def read_told(source: TableSource, space: Space | None = None) -> list[Told]:
@@ -66,22 +72,26 @@ def _run(row: Told, scheme: str | None, status: str | None, *metrics: float | No
     return row._replace(scheme=fold(scheme), outcome=Outcome(OK, throughput_mbps, delay_p95_ms, loss_observed))
 
 
-def take(ledger: Ledger, told: Iterable[Told], emulator: str) -> int:
+def take(ledger: Ledger, told: Sequence[Told], emulator: str) -> int:
     """Store all of it or, after an InputError, none. Returns how many rows were new."""
     is_between_rounds = not ledger.unfinished() and ledger.store.rounds()
     round_number = max((row.round for row in ledger.rows), default=0) + bool(is_between_rounds)
     copies: dict[str, list[int]] = {}
     for row in ledger.rows:
         copies.setdefault(row.conditions, []).append(row.id)
+    spelt = {given: (scenario, key_of(scenario)) for given, scenario in all_within(ledger.space, told).items()}
     fresh: list[Scenario] = []
     origins: list[int | None] = []
     runs: dict[tuple[int, str], RunRow] = {}
     labels: dict[int, int] = {}
 
     for item in told:
-        with located(item.place):
-            scenario = within(ledger.space, item.scenario) if item.scenario_id is None else _asked(ledger, item)
-        ids = copies.setdefault(key_of(scenario), []) if item.scenario_id is None else [item.scenario_id]
+        if item.scenario_id is None:
+            scenario, key = spelt[item.conditions]
+            ids = copies.setdefault(key, [])
+        else:
+            with located(item.place):
+                scenario, ids = _asked(ledger, item), [item.scenario_id]
         earlier = [runs.get((i, item.scheme or "")) or ledger.runs.get((i, item.scheme or "")) for i in ids]
         if any(run and _is_same(run, item.outcome) for run in earlier):
             continue
@@ -111,7 +121,24 @@ def take(ledger: Ledger, told: Iterable[Told], emulator: str) -> int:
     return len(runs) + len(labels)
 
 
-def within(space: Space, given: Scenario) -> Scenario:
+def firsts(told: Iterable[Told]) -> list[Told]:
+    """The first row of each scenario that was not asked for. The rows of its other schemes need no check."""
+    first: dict[Conditions, Told] = {}
+    for item in told:
+        if item.scenario_id is None:
+            first.setdefault(item.conditions, item)
+    return list(first.values())
+
+
+def all_within(space: Space, told: Iterable[Told]) -> dict[Conditions, Scenario]:
+    scenarios = {}
+    for item in firsts(told):
+        with located(item.place):
+            scenarios[item.conditions] = _within(space, item.scenario)
+    return scenarios
+
+
+def _within(space: Space, given: Scenario) -> Scenario:
     """The scenario as the space spells it. One from another kind of network would mix unlike data."""
     for name in given.keys() - space.features.keys():
         if given[name] != DEFAULTS.get(name):

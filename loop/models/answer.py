@@ -8,12 +8,12 @@ import numpy as np
 
 from loop.labels import LabelRule, Labels
 from loop.models.surface import Surface
+from loop.threads import in_blocks
 from scenarios.features import Floats
 from scenarios.space import Space
 
 NO_SCHEME = -1
 NOISE_DRAWS = 24
-BLOCK_ROWS = 2000
 DELAY_OFFSET_MS = 0.5  # keeps the logarithm of an empty queue's delay finite
 
 
@@ -40,7 +40,8 @@ class Answer:
 
     def chances(self, codes: Floats) -> Floats:
         """(rows, models): by the vote, and then by each member."""
-        return np.asarray(1 / (1 + np.exp(-np.clip(self.log_odds(self.space.encode(codes)), -30, 30))))
+        log_odds = in_blocks(self.log_odds, self.space.encode(codes))
+        return np.asarray(1 / (1 + np.exp(-np.clip(log_odds, -30, 30))))
 
     def labels(self, codes: Floats) -> Labels:
         return (self.chance(codes) >= 0.5).astype(int)
@@ -53,9 +54,8 @@ class Answer:
             return Ranking(
                 np.column_stack([chance, unknown[:, 1:]]), unknown, unknown, np.where(chance >= 0.5, 0, NO_SCHEME)
             )
-        logs = self.performance(self.space.encode(codes))
-        blocks = np.array_split(np.arange(len(codes)), max(1, len(codes) // BLOCK_ROWS))
-        shares = np.concatenate([self._rival_shares(codes[rows], logs[rows]) for rows in blocks])
+        logs = in_blocks(self.performance, self.space.encode(codes))
+        shares = in_blocks(self._rival_shares, codes, logs)
         throughput_mbps, delay_ms = self._metrics(codes, logs[:, None])
         best = np.where(chance >= 0.5, 0, 1 + shares.argmax(axis=1))
         return Ranking(

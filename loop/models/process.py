@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg, optimize
 
 from loop.models.surface import Surface, matern
+from loop.threads import in_blocks
 from scenarios.features import Floats
 
 TUNING_ROWS = 250
@@ -82,7 +83,7 @@ class Basis:
         self._whitening = linalg.lapack.dtrtri(linalg.cholesky(correlation, check_finite=False))[0]
 
     def __call__(self, inputs: Floats) -> Floats:
-        return np.asarray(matern(inputs @ self._metric, self._centres) @ self._whitening)
+        return in_blocks(lambda points: matern(points, self._centres) @ self._whitening, inputs @ self._metric)
 
     def surface(self, weights: Floats, offsets: Floats) -> Surface:
         return Surface(self._metric, self._centres, self._whitening @ weights, offsets)

@@ -38,14 +38,14 @@ class Selector:
         return f"{measured}It names the same scheme as the full model in {self.agreement:.1%} of the space."
 
 
+@single_threaded_algebra()
 def export_selector(folder: str | Path, out: str | Path) -> Selector:
     """`out` is a .py, .c or .json file, or else a folder for all three."""
     study, out = Snapshot.of(folder), Path(out)
     answer, settings = study.required_answer(), study.settings
     rng = np.random.default_rng(settings.seed)
     codes, fresh = (sample(settings.domain, LESSONS, rng) for _ in range(2))
-    with single_threaded_algebra():
-        classes, layers = network.fit(settings.space.encode(codes), answer.rank(codes).best, settings.seed)
+    classes, layers = network.fit(settings.space.encode(codes), answer.rank(codes).best, settings.seed)
 
     def select(rows: Floats) -> Any:
         return classes[network.forward(layers, settings.space.encode(rows)).argmax(axis=1)]

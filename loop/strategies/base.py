@@ -1,7 +1,7 @@
 """What a strategy is given, and what it returns."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -84,10 +84,9 @@ class Proposal:
     def with_points(self, situation: Situation, regions: Sequence[Region], codes: Floats) -> "Proposal":
         known = self.regions + [region for region in regions if region not in self.regions]
         holders = Union(situation.settings.space, [region.box for region in regions]).membership(codes)
-        region_of = [known.index(regions[int(row.argmax())]) for row in holders]
-        return replace(
-            self, codes=np.concatenate([self.codes, codes]), regions=known, region_of=self.region_of + region_of
-        )
+        places = np.array([known.index(region) for region in regions], int)
+        region_of = places[holders.argmax(axis=1)].tolist() if len(codes) else []
+        return Proposal(np.concatenate([self.codes, codes]), known, self.region_of + region_of)
 
     def filled(self, situation: Situation, count: int) -> "Proposal":
         """With what is missing from `count` drawn from the whole space."""
