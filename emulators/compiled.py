@@ -1,5 +1,6 @@
 """Numba as the packet code uses it: typed records for state, and a cache that notices every edit."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 from functools import cache
@@ -51,7 +52,10 @@ def entry_point(function: Function) -> Function:
     With the digest in that name, an edit to anything that it calls compiles it afresh.
     """
     function.__qualname__ += f"_{sources_digest()}"
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # a read-only install with a read-only home has no place for a cache
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
 
 
 @cache

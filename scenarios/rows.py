@@ -3,19 +3,16 @@
 import csv
 import functools
 import math
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from scenarios.files import replacing
-from scenarios.tables import NUMBER
+from scenarios.tables import FORMULA, NUMBER
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 
 
 class Rows(NamedTuple):
@@ -65,6 +62,6 @@ def _safe_column(cells: list[Any]) -> Iterable[Any]:
 
 def _safe(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula; an apostrophe in front keeps it text."""
-    if isinstance(cell, str) and _FORMULA.match(cell) and not NUMBER.fullmatch(cell.strip()):
+    if isinstance(cell, str) and FORMULA.match(cell) and not NUMBER.fullmatch(cell.strip()):
         return f"'{cell}"
     return None if cell != cell else cell

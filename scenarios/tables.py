@@ -22,6 +22,7 @@ EMPTY_CELLS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?
 FRACTIONS = frozenset({"loss_rate", "loss_observed"})
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 _PLAIN = re.compile(r"-?\d{1,20}(\.(\d{1,2}|\d{4,20}))?(e-\d\d)?")  # most cells; none that may group thousands
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
@@ -102,7 +103,7 @@ class Table:
 
     def texts(self, name: str) -> list[str | None]:
         """None for an empty cell."""
-        return [None if cell is None or cell != cell else str(cell).strip() or None for cell in self.raw(name)]
+        return list(map(_text, self.raw(name)))
 
     def numbers(self, name: str) -> list[float | None]:
         """None for an empty cell."""
@@ -163,6 +164,12 @@ class Table:
         texts = {cell.strip(" %") for row in self.cells for cell in row if isinstance(cell, str)}
         plain = (text for text in texts if NUMBER.fullmatch(text) and not _GROUPED.fullmatch(text))
         return {mark for text in plain for mark in ".," if mark in text}
+
+
+def _text(cell: Any) -> str | None:
+    """The writer guards a formula with an apostrophe, which is no part of the text."""
+    text = "" if cell is None or cell != cell else str(cell).strip()
+    return text[1:] if text.startswith("'") and FORMULA.match(text, 1) else text or None
 
 
 def _read(path: Path, expected: set[str]) -> Table:

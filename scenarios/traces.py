@@ -4,6 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -47,27 +48,17 @@ class Trace:
 
     @staticmethod
     def parse(text: str) -> "Trace":
-        lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
-        if not lines:
-            raise InputError(f"the file is empty; {_TIMESTAMPS}")
-        timestamps_ms = [0]
-        for number, line in lines:
-            if not re.fullmatch(r"[0-9]{1,12}", line):
-                is_rate = re.search(r"\d[.,]\d|bps|bit/s|\d\s*[kmg]b?$", line, re.IGNORECASE)
-                raise InputError(f"line {number}: {line[:40]!r}: {_RATES if is_rate else _TIMESTAMPS}")
-            if int(line) < timestamps_ms[-1]:
-                raise InputError(f"line {number}: {line} is below the line before, so {_RATES}")
-            timestamps_ms.append(int(line))
-        period_ms = timestamps_ms[-1]
+        timestamps_ms = _timestamps_ms(text)
+        period_ms = int(timestamps_ms[-1])
         if period_ms == 0:
             raise InputError(f"the last timestamp must be above 0; {_TIMESTAMPS}")
         # Mahimahi reads a lone "12" as 1 Mbit/s, which is hardly what its writer meant.
-        if timestamps_ms[1] == period_ms > 1:
+        if timestamps_ms[0] == period_ms > 1:
             raise InputError(f"every line is {period_ms}: {_RATES}")
         if period_ms > MAX_PERIOD_MS:
             raise InputError(f"the last timestamp is over the limit of {MAX_PERIOD_MS:,} ms")
         # Millisecond 0 of one repetition is the last millisecond of the one before.
-        trace = Trace(np.bincount((np.array(timestamps_ms[1:]) - 1) % period_ms, minlength=period_ms))
+        trace = Trace(np.bincount((timestamps_ms - 1) % period_ms, minlength=period_ms))
         if trace.mean_rate_mbps > MAX_RATE_MBPS:
             raise InputError(f"the mean rate is over the limit of {MAX_RATE_MBPS:,} Mbit/s")
         return trace
@@ -84,6 +75,25 @@ class Trace:
         """The trace as Mahimahi reads it."""
         timestamps_ms = np.repeat(np.arange(1, len(self.opportunities) + 1), self.opportunities)
         return "".join(f"{timestamp}\n" for timestamp in timestamps_ms.tolist())
+
+
+def _timestamps_ms(text: str) -> NDArray[np.int64]:
+    """A minute of a fast link has millions of lines, so no Python runs for each."""
+
+    def place(found: re.Match[str]) -> str:
+        line = text.count("\n", 0, found.start()) + 1
+        return f"line {line}: {found[0].strip()[:40]!r}"
+
+    if wrong := re.search(r"^(?![ \t]*+[0-9]{0,12}+[ \t\r]*+$).*", text, re.MULTILINE):
+        is_rate = re.search(r"\d[.,]\d|bps|bit/s|\d\s*[kmg]b?$", wrong[0].strip(), re.IGNORECASE)
+        raise InputError(f"{place(wrong)}: {_RATES if is_rate else _TIMESTAMPS}")
+    if not text.strip():
+        raise InputError(f"the file is empty; {_TIMESTAMPS}")
+    timestamps_ms = np.fromstring(text, np.int64, sep=" ")
+    if len(falls := np.flatnonzero(np.diff(timestamps_ms) < 0)):
+        fallen = next(islice(re.finditer(r"\d+", text), falls[0] + 1, None))
+        raise InputError(f"{place(fallen)} is below the line before, so {_RATES}")
+    return timestamps_ms
 
 
 @lru_cache(maxsize=64)

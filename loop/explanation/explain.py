@@ -12,7 +12,9 @@ from loop.explanation.search_history import search_subject, trials_of
 from loop.explanation.subject import Subject
 from loop.explanation.surrogates import Formula, RuleList, formula, rule_list
 from loop.knowledge import box_of
+from loop.models.answer import Answer
 from loop.rounds import Record
+from loop.settings import Settings
 from loop.storage.snapshot import Snapshot, stored_answer
 from loop.threads import single_threaded_algebra
 from scenarios.checked import fold_keys
@@ -57,47 +59,49 @@ def explain(
     """`at` is the network to explain, and `to` where the ablation path leads. What `to` leaves out is as in `at`."""
     if automl:
         trials = [trial for _, trial in trials_of(Snapshot.of(folder))]
-        return explain_subject(search_subject(trials), "the setting is in the better half", at, to)
-    settings, answer = stored_answer(folder)
-    return explain_subject(
-        Subject(settings.space, answer.chances), f"{scheme_name(settings.label.candidate)} is best", at, to
-    )
+        return _explain(search_subject(trials), "the setting is in the better half", at, to)
+    return explain_answer(*stored_answer(folder), at, to)
 
 
-def explain_subject(
-    subject: Subject, claim: str, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None
+def explain_answer(
+    settings: Settings, answer: Answer, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None
 ) -> Explanation:
-    with single_threaded_algebra():
-        with located("--at"):
-            start = _point(subject.space, at or {}, _typical(subject, True))
-        with located("--to"):
-            end = _point(subject.space, to, start) if to else _typical(subject, bool(subject(start) < 0.5))
-        importance = functional_anova(subject)
-        singles = [found.features[0] for found in importance if len(found.features) == 1]
-        pairs = [found.features for found in importance if len(found.features) == 2]
-        at_point, to_point = (
-            Point(values=dict(subject.space.scenarios(codes[None])[0]), chance=float(subject(codes)))
-            for codes in (start, end)
-        )
-        return Explanation(
-            claim=claim,
-            features=subject.space.dump(),
-            yes_share=np.mean(subject(subject.uniform(4096)) >= 0.5),
-            importance=importance,
-            at=at_point,
-            local_importance=local_importance(subject, start),
-            to=to_point,
-            ablation=ablation_path(subject, start, end),
-            dependence=[curve for name in singles[:SHOWN_FEATURES] for curve in partial_dependence(subject, name)],
-            pair=pair_effect(subject, *pairs[0]) if pairs else None,
-            rules=rule_list(subject),
-            formula=formula(subject),
-        )
+    subject = Subject(settings.space, answer.chances, settings.domain)
+    return _explain(subject, f"{scheme_name(settings.label.candidate)} is best", at, to)
+
+
+@single_threaded_algebra()
+def _explain(subject: Subject, claim: str, at: Mapping[str, Any] | None, to: Mapping[str, Any] | None) -> Explanation:
+    with located("--at"):
+        start = _point(subject.space, at or {}, _typical(subject, True))
+    with located("--to"):
+        end = _point(subject.space, to, start) if to else _typical(subject, bool(subject(start) < 0.5))
+    importance = functional_anova(subject)
+    singles = [found.features[0] for found in importance if len(found.features) == 1]
+    pairs = [found.features for found in importance if len(found.features) == 2]
+    at_point, to_point = (
+        Point(values=dict(subject.space.scenarios(codes[None])[0]), chance=float(subject(codes)))
+        for codes in (start, end)
+    )
+    return Explanation(
+        claim=claim,
+        features=subject.space.dump(),
+        yes_share=np.mean(subject(subject.studied(4096)) >= 0.5),
+        importance=importance,
+        at=at_point,
+        local_importance=local_importance(subject, start),
+        to=to_point,
+        ablation=ablation_path(subject, start, end),
+        dependence=[curve for name in singles[:SHOWN_FEATURES] for curve in partial_dependence(subject, name)],
+        pair=pair_effect(subject, *pairs[0]) if pairs else None,
+        rules=rule_list(subject),
+        formula=formula(subject),
+    )
 
 
 def _typical(subject: Subject, is_yes: bool) -> Floats:
     """Of the points with a clear answer, that nearest to their middle."""
-    codes = subject.uniform(1024)
+    codes = subject.studied(1024)
     chances = subject(codes) * (1 if is_yes else -1)
     clear = codes[chances >= np.quantile(chances[chances >= min(0.5 if is_yes else -0.5, chances.max())], 0.5)]
     inputs = subject.space.encode(clear)

@@ -7,6 +7,8 @@ import numpy as np
 from scipy.stats import qmc
 
 from scenarios.features import Floats
+from scenarios.region import Union
+from scenarios.sampling import sample
 from scenarios.space import Space
 
 
@@ -14,6 +16,7 @@ from scenarios.space import Space
 class Subject:
     space: Space
     models: Callable[[Floats], Floats]  # codes → (rows, the vote and then each member)
+    domain: Union | None = None  # if parts of the space were left out
 
     def __call__(self, codes: Floats) -> Floats:
         """The vote, for codes of any shape (..., features)."""
@@ -22,6 +25,12 @@ class Subject:
     def uniform(self, count: int, seed: int = 0) -> Floats:
         """Explanations average over these, not over the samples, which crowd the boundary. `count` is a power of 2."""
         return self.space.from_unit(qmc.Sobol(len(self.space.varying), rng=np.random.default_rng(seed)).random(count))
+
+    def studied(self, count: int, seed: int = 0) -> Floats:
+        """Like `uniform`, but not where the model knows nothing."""
+        if self.domain is None or self.domain.boxes == [{}]:
+            return self.uniform(count, seed)
+        return sample(self.domain, count, np.random.default_rng(seed))
 
 
 def varied(codes: Floats, column: int, values: Floats) -> Floats:

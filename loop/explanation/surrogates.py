@@ -43,7 +43,7 @@ class Formula(Record):
 
 
 def rule_list(subject: Subject) -> RuleList:
-    codes, fresh = subject.uniform(SAMPLES), subject.uniform(SAMPLES, seed=1)
+    codes, fresh = subject.studied(SAMPLES), subject.studied(SAMPLES, seed=1)
     tree = DecisionTreeClassifier(max_leaf_nodes=LEAVES, min_samples_leaf=SAMPLES // 200, random_state=0)
     tree.fit(codes, subject(codes) >= 0.5)
     boxes = [box for box, node in leaf_boxes(tree, subject.space) if tree.classes_[tree.tree_.value[node].argmax()]]
@@ -58,7 +58,7 @@ def rule_list(subject: Subject) -> RuleList:
 
 def formula(subject: Subject) -> Formula:
     """Sparse symbolic regression: add, one at a time, the term that the score test favours."""
-    codes, fresh = subject.uniform(SAMPLES // 2), subject.uniform(SAMPLES, seed=1)
+    codes, fresh = subject.studied(SAMPLES // 2), subject.studied(SAMPLES, seed=1)
     is_yes, is_fresh_yes = subject(codes) >= 0.5, subject(fresh) >= 0.5
     best = Formula(
         expression="1" if is_yes.mean() >= 0.5 else "-1", agreement=np.mean(is_fresh_yes == (is_yes.mean() >= 0.5))

@@ -9,8 +9,7 @@ from pathlib import Path
 import platformdirs
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from loop.explanation.explain import Explanation, explain_subject
-from loop.explanation.subject import Subject
+from loop.explanation.explain import Explanation, explain_answer
 from loop.explanation.text import sections
 from loop.narration import round_line
 from loop.reporting import curves, maps, samples
@@ -50,8 +49,7 @@ def report(
     study = Snapshot.of(folder)
     path = Path(out) if out else study.folder / "report.html"
     require_writable(path)
-    claim = f"{scheme_name(study.settings.label.candidate)} is best"
-    explanation = explain_subject(Subject(study.settings.space, study.answer.chances), claim) if study.answer else None
+    explanation = explain_answer(study.settings, study.answer) if study.answer else None
     with single_threaded_algebra():
         drawn = _draw(study, explanation)
     with replacing(path) as scratch:

@@ -5,16 +5,20 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics import balanced_accuracy_score
 
+import loop
 from loop.evaluation.accuracy import balanced_accuracy, noise_ceiling, score
 from loop.evaluation.validation import draw_validation
 from loop.examples import Examples
+from loop.guide import simulated_guide
 from loop.labels import LabelRule
 from loop.models import process
 from loop.models.margins import fit_margins, measured_margins
+from loop.progress import QUIET
+from loop.storage.snapshot import Snapshot
 from scenarios.region import Union
 from scenarios.sampling import sample
 from scenarios.space import Space
-from tests.helpers import UNIT
+from tests.helpers import DATA, UNIT
 
 RNG = np.random.default_rng(0)
 POINTS = RNG.random((80, 3))
@@ -65,6 +69,23 @@ def test_a_true_guide_saves_data_and_a_false_one_costs_little():
 
     assert accuracy(8, near) > accuracy(8, None) + 0.1
     assert accuracy(30, lambda codes: near(codes[:, ::-1])) > accuracy(30, None) - 0.03
+
+
+def test_sim_and_a_few_real_runs_do_as_well_as_many_real_runs_alone(tmp_path):
+    loop.import_results(DATA / "mahimahi-runs.csv", tmp_path, DATA.parents[1] / "scripts/small-real-study.toml")
+    study = Snapshot.of(tmp_path)
+    settings, real = study.settings, study.ledger.examples()
+
+    def accuracies(count, guide):
+        for rng in map(np.random.default_rng, range(8)):
+            order = rng.permutation(len(real))
+            model = fit_margins(real[order[:count]], settings.label, settings.domain, rng, guide)
+            test = real[order[100:]]
+            yield balanced_accuracy(test.labels, model.committee(real.labels.mean()).predict(test.codes))
+
+    guided = list(accuracies(10, simulated_guide(settings, QUIET)))
+    assert np.mean(guided) > np.mean(list(accuracies(100, None)))
+    assert min(guided) > 0.8
 
 
 def test_balanced_accuracy_is_scikit_learns():

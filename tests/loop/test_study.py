@@ -195,6 +195,11 @@ def test_the_operators_knowledge_steers_and_a_wrong_prior_still_converges(tmp_pa
     assert "left out" in loop.recommend(tmp_path, x=0.5, y=0.5, z=0.5).outside[0]
 
 
+def test_an_explanation_leaves_out_what_the_study_did(tmp_path):
+    run(tmp_path, knowledge={"leave_out": [{"x": [0.5, 1]}]}, target="none", max_scenarios=60)
+    assert loop.explain(tmp_path).yes_share == pytest.approx(0.75, abs=0.04)
+
+
 def test_review_decisions_are_obeyed_and_stored(tmp_path):
     def review(space, regions):
         return dict.fromkeys(range(1, len(regions)), "drop") | {0: {"z": regions[0].box.get("z", (0.2, 0.3))}}

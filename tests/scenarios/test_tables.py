@@ -1,6 +1,8 @@
 import csv
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from scenarios.errors import InputError
 from scenarios.rows import Rows
@@ -60,6 +62,30 @@ def test_text_cannot_become_a_formula(tmp_path):
     Rows({"=head": ["=1+1", "@x", "-2", "-2+3", -4.5, None]}).write(tmp_path / "t.csv")
     with (tmp_path / "t.csv").open() as stream:
         assert [row[0] for row in csv.reader(stream)] == ["'=head", "'=1+1", "'@x", "-2", "'-2+3", "-4.5", ""]
+    assert Table.load(tmp_path / "t.csv", ["head"]).texts("head") == ["=1+1", "@x", "-2", "-2+3", "-4.5"]
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5))
+def test_numbers_come_back_as_they_were_written(tmp_path_factory, numbers):
+    path = tmp_path_factory.mktemp("table") / "t.csv"
+    Rows({"x": numbers, "y": numbers}).write(path)
+    assert Table.load(path, ["x"]).numbers("x") == numbers
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"flows\n" + b"1\n" * 2_000_100, "2,000,000 rows"),
+        (b"flows" + b",x" * 1000 + b"\n1" + b",1" * 1000, "1,000 columns"),
+        (None, "500 MB"),
+    ],
+    ids=["rows", "columns", "bytes"],
+)
+def test_a_table_past_a_limit_is_refused(tmp_path, content, message):
+    with (tmp_path / "t.csv").open("wb") as stream:
+        stream.write(content) if content else stream.truncate(500_000_001)
+    with pytest.raises(InputError, match=message):
+        Table.load(tmp_path / "t.csv", CONDITIONS)
 
 
 def test_a_write_that_fails_leaves_the_old_file(tmp_path):
