@@ -6,48 +6,46 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
 import loop
 
+
+def finishes(folder, seconds=None):
+    command = [sys.executable, "-m", "loop", "run", "--out", folder, "--max-scenarios=200"]
+    try:
+        subprocess.run(command, check=True, capture_output=True, timeout=seconds)
+    except subprocess.TimeoutExpired:  # it has had SIGKILL
+        return False
+    return True
+
+
+def stored_runs(folder):
+    with contextlib.suppress(loop.InputError):
+        return list(map(tuple, loop.export(folder, runs=True).fillna("").to_numpy()))
+    return []
+
+
+def result(folder):
+    return stored_runs(folder), loop.status(folder) | {"seconds": None}, (folder / "report.html").exists()
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
-    kills_left, rng = parser.parse_args().kills, np.random.default_rng(0)
+    wanted, rng = parser.parse_args().kills, np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch:
-
-        def run(name, seconds=None):
-            command = [
-                sys.executable,
-                "-m",
-                "loop",
-                "run",
-                "--out",
-                f"{scratch}/{name}",
-                "--max-scenarios=200",
-                "--no-report",
-            ]
-            subprocess.run(command, check=True, capture_output=True, timeout=seconds)  # a time-out sends SIGKILL
-
-        def stored(name):
-            with contextlib.suppress(loop.InputError):
-                return set(map(tuple, loop.export(f"{scratch}/{name}", runs=True).fillna("").to_numpy()))
-            return set()
-
-        run("alone")
+        loop.doctor(["sim"])  # compiles it
         began = time.monotonic()
-        run("alone")
-        start_s, studies, kept = time.monotonic() - began, 0, set()
-        while True:
-            try:
-                run(studies, start_s + rng.uniform(-0.5, 2.5) if kills_left else None)
-            except subprocess.TimeoutExpired:
-                kills_left -= 1
-                assert kept <= (kept := stored(studies)), "a kill lost runs"
-                continue
-            assert loop.export(f"{scratch}/{studies}", runs=True).equals(loop.export(f"{scratch}/alone", runs=True))
-            studies, kept = studies + 1, set()
-            if not kills_left:
-                break
-    print(f"{parser.parse_args().kills} kills in {studies} studies: nothing lost or doubled")
+        finishes(alone := Path(scratch, "alone"))
+        longest_s, kills, studies = (time.monotonic() - began) / 2, 0, 0
+        while kills < wanted:
+            folder, kept = Path(scratch, str(studies)), set()
+            while not finishes(folder, rng.uniform(0, longest_s) if kills < wanted else None):
+                kills += 1
+                assert kept <= (kept := set(stored_runs(folder))), "a kill lost runs"
+            assert result(folder) == result(alone), "a killed study ended otherwise"
+            studies += 1
+    print(f"{kills} kills in {studies} studies: nothing lost or doubled")

@@ -7,7 +7,7 @@ from loop.automl.committee import Committee
 from loop.examples import Examples
 from loop.labels import TINY, LabelRule
 from loop.models.answer import DELAY_OFFSET_MS, Answer
-from loop.models.process import Basis, ridge
+from loop.models.process import Basis, detail, ridge
 from loop.models.surface import Surface, directions
 from scenarios.features import Floats
 from scenarios.region import Union
@@ -36,28 +36,28 @@ def distil(
     rng: np.random.Generator,
 ) -> Answer:
     """The label's model learns from the committee alone; the schemes' performance from all that was `measured`."""
-    space = domain.space
-    codes = np.concatenate([sample(domain, LESSONS, rng), rng.permutation(training.codes)[: LESSONS // 4]])
+    space, lessons, bumps = domain.space, *(round(size * detail(len(training))) for size in (LESSONS, LABEL_BUMPS))
+    codes = np.concatenate([sample(domain, lessons, rng), rng.permutation(training.codes)[: lessons // 4]])
     by_member = committee.by_member(codes)[..., 1]
     kept = np.unique(np.linspace(0, len(by_member) - 1, KEPT_MEMBERS).round().astype(int))
-    log_odds = _imitate(space, codes, np.column_stack([committee.weights @ by_member, by_member[kept].T]), rng)
+    log_odds = _imitate(space, codes, np.column_stack([committee.weights @ by_member, by_member[kept].T]), bumps, rng)
     return Answer(space, rule, log_odds, *_performance(space, measured, rng))
 
 
-def _imitate(space: Space, codes: Floats, chances: Floats, rng: np.random.Generator) -> Surface:
+def _imitate(space: Space, codes: Floats, chances: Floats, bumps: int, rng: np.random.Generator) -> Surface:
     """`chances` is (rows, models), with the vote first."""
     chances = np.clip(chances, 1 - SUREST, SUREST)
     interest = np.minimum(SURE_LESSON_SHARE + 8 * chances[:, 0] * (1 - chances[:, 0]), 1)
     kept = rng.random(len(codes)) < interest
-    kept[:LABEL_BUMPS] = True
+    kept[:bumps] = True
     inputs, chances, interest = space.encode(codes[kept]), chances[kept], interest[kept]
-    centres = rng.choice(len(inputs), min(LABEL_BUMPS, len(inputs)), replace=False, p=interest / interest.sum())
+    centres = rng.choice(len(inputs), min(bumps, len(inputs)), replace=False, p=interest / interest.sum())
     basis = Basis(LABEL_RELEVANCE * directions(space), inputs[centres])
-    features, log_odds = basis(inputs), logit(chances)
+    log_odds = logit(chances)
     offsets = log_odds.mean(axis=0)
     # An error in the log odds matters as much as it would move the chance.
-    emphasis = np.sqrt(chances[:, :1] * (1 - chances[:, :1]) + 0.01)
-    return basis.surface(ridge(features * emphasis, (log_odds - offsets) * emphasis, LABEL_PENALTY), offsets)
+    emphasis = np.sqrt(chances[:, 0] * (1 - chances[:, 0]) + 0.01)
+    return basis.surface(ridge(*basis.moments(inputs, log_odds - offsets, emphasis), LABEL_PENALTY), offsets)
 
 
 def _performance(space: Space, measured: Examples, rng: np.random.Generator) -> tuple[Surface | None, Floats]:
@@ -74,6 +74,6 @@ def _performance(space: Space, measured: Examples, rng: np.random.Generator) -> 
     weights, scatter = np.empty((features.shape[1], *offsets.shape)), np.empty(offsets.shape)
     for scheme, rows in enumerate(has_run.T):
         centred = logs[:, rows, scheme].T - offsets[:, scheme]
-        weights[..., scheme] = ridge(features[rows], centred, PERFORMANCE_PENALTY)
+        weights[..., scheme] = ridge(features[rows].T @ features[rows], features[rows].T @ centred, PERFORMANCE_PENALTY)
         scatter[:, scheme] = np.median(np.abs(centred - features[rows] @ weights[..., scheme]), axis=0) * 1.4826
     return basis.surface(weights.reshape(len(weights), -1), offsets.ravel()), scatter.ravel()

@@ -10,12 +10,14 @@ import numpy as np
 from scipy import linalg, optimize
 
 from loop.models.surface import Surface, matern
-from loop.threads import in_blocks
 from scenarios.features import Floats
 
 TUNING_ROWS = 250
 TUNING_STEPS = 20
-MAX_BUMPS = 450
+BUMPS = 450
+USUAL_ROWS = 1500
+MAX_DETAIL = 2
+BLOCK_ROWS = 1000
 JITTER = 1e-5
 # Log-normal priors, as (median, standard deviation of the log), for targets of about unit size.
 RELEVANCE_PRIOR = (1.0, 1.0)
@@ -30,11 +32,16 @@ class Kernel:
     noise: float
 
 
+def detail(rows: int) -> float:
+    """The factor on a model's size. Much data shows finer shapes than a model of the usual size can hold."""
+    return float(np.clip(np.sqrt(rows / USUAL_ROWS), 1, MAX_DETAIL))
+
+
 def tune(
     inputs: Floats, targets: Floats, directions: Floats, usual_amplitude: float, rng: np.random.Generator
 ) -> Kernel:
     """The most probable relevance of each direction, amplitude and noise."""
-    rows = rng.permutation(len(inputs))[:TUNING_ROWS]
+    rows = rng.permutation(len(inputs))[: round(TUNING_ROWS * detail(len(inputs)))]
     points, amplitude_prior = inputs[rows] @ directions, (usual_amplitude, AMPLITUDE_PRIOR_WIDTH)
     medians, widths = np.array([RELEVANCE_PRIOR] * directions.shape[1] + [amplitude_prior, NOISE_PRIOR]).T
 
@@ -83,27 +90,41 @@ class Basis:
         self._whitening = linalg.lapack.dtrtri(linalg.cholesky(correlation, check_finite=False))[0]
 
     def __call__(self, inputs: Floats) -> Floats:
-        return in_blocks(lambda points: matern(points, self._centres) @ self._whitening, inputs @ self._metric)
+        return np.asarray(matern(inputs @ self._metric, self._centres) @ self._whitening)
+
+    def moments(self, inputs: Floats, targets: Floats, emphasis: Floats | None = None) -> tuple[Floats, Floats]:
+        """The features' products with themselves and with the targets, which is all that least squares needs.
+
+        Summing over blocks of rows, and whitening the sums, takes a third of the time and little memory.
+        """
+        emphasis = np.ones(len(inputs)) if emphasis is None else emphasis
+        gram, cross = np.zeros_like(self._whitening), np.zeros((len(self._centres), *targets.shape[1:]))
+        for rows in np.array_split(np.arange(len(inputs)), 1 + len(inputs) // BLOCK_ROWS):
+            bumps = matern(inputs[rows] @ self._metric, self._centres).T * emphasis[rows]
+            gram += bumps @ bumps.T
+            cross += (bumps * emphasis[rows]) @ targets[rows]
+        return self._whitening.T @ gram @ self._whitening, self._whitening.T @ cross
 
     def surface(self, weights: Floats, offsets: Floats) -> Surface:
         return Surface(self._metric, self._centres, self._whitening @ weights, offsets)
 
 
-def ridge(features: Floats, targets: Floats, penalty: float) -> Floats:
-    gram = features.T @ features + penalty * np.eye(features.shape[1])
-    return np.asarray(linalg.cho_solve(linalg.cho_factor(gram, check_finite=False), features.T @ targets))
+def ridge(gram: Floats, cross: Floats, penalty: float) -> Floats:
+    return np.asarray(
+        linalg.cho_solve(linalg.cho_factor(gram + penalty * np.eye(len(gram)), check_finite=False), cross)
+    )
 
 
 def posterior(
     inputs: Floats, targets: Floats, kernel: Kernel, elsewhere: Floats, draws: int, rng: np.random.Generator
 ) -> Surface:
     """The mean, then each draw. `elsewhere` are more centres, so that draws differ where there is no data."""
-    basis = Basis(kernel.metric, np.concatenate([rng.permutation(inputs)[: MAX_BUMPS - len(elsewhere)], elsewhere]))
-    features = basis(inputs)
-    penalty = (kernel.noise / kernel.amplitude) ** 2
-    factor = linalg.cholesky(features.T @ features + penalty * np.eye(features.shape[1]), check_finite=False)
+    centres = rng.permutation(inputs)[: round(BUMPS * detail(len(inputs))) - len(elsewhere)]
+    basis = Basis(kernel.metric, np.concatenate([centres, elsewhere]))
+    gram, cross = basis.moments(inputs, targets)
+    factor = linalg.cholesky(gram + (kernel.noise / kernel.amplitude) ** 2 * np.eye(len(gram)), check_finite=False)
     root = linalg.lapack.dtrtri(factor)[0]  # times its transpose, the weights' covariance over the noise's variance
-    mean = root @ (root.T @ (features.T @ targets))
+    mean = root @ (root.T @ cross)
     deviations = kernel.noise * root @ rng.standard_normal((len(mean), draws // 2))
     weights = mean[:, None] + np.column_stack([np.zeros(len(mean)), deviations, -deviations])
     return basis.surface(weights, np.zeros(weights.shape[1]))

@@ -7,12 +7,13 @@ import numpy as np
 from loop.automl.committee import Committee
 from loop.feedback.disagreement import regions_of
 from loop.models.margins import fit_margins
+from loop.models.process import detail
 from loop.rounds import Curve, Region
 from loop.strategies.base import Proposal, Situation, nothing
 from scenarios.features import Floats
 from scenarios.sampling import sample
 
-MARGIN_WEIGHT = 0.85
+AUTOML_WEIGHT = 0.15  # it grows with the data, since the AutoML learns more slowly but for longer
 ALE_SHARE = 0.1
 POOL = 4000
 MAX_REGIONS = 120
@@ -36,7 +37,8 @@ def fit(situation: Situation) -> Committee:
     if not training.has_two_classes:
         return by_margins
     by_labels = situation.fit_automl()
-    weight = MARGIN_WEIGHT * np.mean(~np.isnan(training.throughput_mbps[:, 0]))  # told labels have no margins
+    measured_share = np.mean(~np.isnan(training.throughput_mbps[:, 0]))  # told labels have no margins
+    weight = (1 - AUTOML_WEIGHT * detail(len(training))) * measured_share
     return Committee(
         [*by_margins.names, *by_labels.names],
         np.concatenate([weight * by_margins.weights, (1 - weight) * by_labels.weights]),
