@@ -4,48 +4,44 @@ import argparse
 import tempfile
 
 import numpy as np
+import pandas as pd
 
 import loop
 from loop.evaluation.accuracy import balanced_accuracy
 from loop.evaluation.comparison import mean_with_interval
 from scenarios.sampling import sample
 
+
+def fresh_sample(count):
+    settings = loop.Settings()
+    codes = sample(settings.domain, count, np.random.default_rng(2**40))
+    scenarios = settings.space.scenarios(codes)
+    runs = loop.emulate(scenarios, seed=2**31)
+    metrics = (runs[name].to_numpy().reshape(count, -1) for name in ("throughput_mbps", "delay_p95_ms"))
+    return scenarios, settings.label.labels(*metrics, settings.space.column("flows", codes, 1))
+
+
+def study(seed, target, validation, scenarios, labels):
+    with tempfile.TemporaryDirectory() as folder:
+        status = loop.run(folder, seed=seed, target=target, rounds={"validation": validation}, report=False)
+        true = balanced_accuracy(labels, loop.recommend(folder, scenarios).label.to_numpy())
+    low, high = status["interval"]
+    print(f"seed {seed}: {status['stop_reason']}, {low:.3f} to {high:.3f}, fresh {true:.3f}", flush=True)
+    return status | {"is_covered": low <= true <= high, "error": status["balanced_accuracy"] - true}
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--target", type=float, default=0.8)
+    parser.add_argument("--target", type=float)
     parser.add_argument("--fresh", type=int, default=5000)
-    parser.add_argument(
-        "--fixed-validation", type=int, help="also run half the seeds with this many, uniform and up front"
-    )
-    arguments = parser.parse_args()
+    parser.add_argument("--validation", type=int, help="this many scenarios, uniform and up front")
+    given = parser.parse_args()
 
-    settings = loop.Settings()
-    codes = sample(settings.domain, arguments.fresh, np.random.default_rng(2**40))
-    fresh = settings.space.scenarios(codes)
-    runs = loop.emulate(fresh, seed=2**31)
-    metrics = (runs[name].to_numpy().reshape(len(codes), -1) for name in ("throughput_mbps", "delay_p95_ms"))
-    truth = settings.label.labels(*metrics, settings.space.column("flows", codes, 1))
-
-    for size in dict.fromkeys([None, arguments.fixed_validation]):
-        results = []
-        for seed in range(arguments.seeds // 2 if size else arguments.seeds):
-            with tempfile.TemporaryDirectory() as folder:
-                status = loop.run(folder, seed=seed, target=arguments.target, rounds={"validation": size}, report=False)
-                true = balanced_accuracy(truth, loop.recommend(folder, fresh).label.to_numpy())
-            low, high = status["interval"]
-            spent = status["training_runs"] + status["validation_runs"]
-            results.append(
-                (low <= true <= high, status["stop_reason"] == "target", status["balanced_accuracy"] - true, spent)
-            )
-            print(
-                f"seed {seed}: {status['stop_reason']}, {low:.3f} to {high:.3f}, fresh {true:.3f}, {spent} runs",
-                flush=True,
-            )
-        covered, certified, bias, spent = np.array(results, float).T
-        cost = mean_with_interval(spent)
-        print(
-            f"validation {size or 'as needed'}: covered {covered.sum():.0f} of {len(results)}, "
-            f"certified {certified.sum():.0f}, mean error {bias.mean():+.3f}, "
-            f"{cost.value:.0f} ± {cost.high - cost.value:.0f} runs in all"
-        )
+    fresh = fresh_sample(given.fresh)
+    studies = pd.DataFrame(study(seed, given.target, given.validation, *fresh) for seed in range(given.seeds))
+    studies["all_runs"] = studies.training_runs + studies.validation_runs
+    print(f"of {len(studies)}: {studies.is_covered.sum()} covered, {sum(studies.stop_reason == 'target')} certified")
+    for name in ("error", "training_runs", "validation_runs", "all_runs"):
+        mean = mean_with_interval(studies[name].to_numpy())
+        print(f"{name}: {mean.value:.4g} ± {mean.high - mean.value:.2g}")
