@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from scenarios.files import replacing
-from scenarios.tables import FORMULA, NUMBER
+from scenarios.numerals import NUMBER
+from scenarios.tables import FORMULA
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,28 +3,25 @@
 import csv
 import difflib
 import io
-import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from scenarios.errors import InputError
 from scenarios.files import read_text
+from scenarios.numerals import EMPTY_CELLS, decimal_marks, is_number, parse_number
 
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 1000
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 50
-EMPTY_CELLS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"})
 FRACTIONS = frozenset({"loss_rate", "loss_observed"})
 
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
-_PLAIN = re.compile(r"-?\d{1,20}(\.(\d{1,2}|\d{4,20}))?(e-\d\d)?")  # most cells; none that may group thousands
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*(?:(?!\1)[.,]\d+)?")
+
 
 Row = Mapping[str, Any]
 
@@ -108,10 +105,16 @@ class Table:
     def numbers(self, name: str) -> list[float | None]:
         """None for an empty cell."""
         cells, is_fraction = self.raw(name), column_key(name) in FRACTIONS
+
+        @cache
+        def marks() -> set[str]:
+            """The column shows them, or else the rest of the file."""
+            return decimal_marks(cells) or self._decimal_marks
+
         known: dict[Any, float | None] = dict.fromkeys(cells)
         for cell in known:
             try:
-                known[cell] = self._number(cell, is_fraction)
+                known[cell] = parse_number(cell, is_fraction, self.separator, marks)
             except InputError as error:
                 raise InputError(f"{self.place(cells.index(cell))}: {name}: {error}") from None
         return list(map(known.__getitem__, cells))
@@ -119,7 +122,7 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether most different cells are written as numbers. The rest are then mistakes, not categories."""
         cells = {text.rstrip("% ") for text in set(self.texts(name)) if text and text.lower() not in EMPTY_CELLS}
-        return sum(bool(NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell)) for cell in cells) > len(cells) / 2
+        return sum(map(is_number, cells)) > len(cells) / 2
 
     def columns(self, parsed: Mapping[str, list[Any]], without: Collection[str] = ()) -> dict[str, list[Any]]:
         """The columns for output: the `parsed` ones in place of their cells, and the others as they were."""
@@ -132,38 +135,9 @@ class Table:
                 columns[name or f"column_{index + 1}"] = [row[index] for row in self.cells]
         return columns
 
-    def _number(self, cell: Any, is_fraction: bool) -> float | None:
-        text = "" if cell is None else str(cell).strip()
-        if _PLAIN.fullmatch(text):
-            return float(text)
-        if text.lower() in EMPTY_CELLS or text == "<NA>":
-            return None
-        if text.endswith("%"):
-            if not is_fraction:
-                raise InputError(f"{text!r} is a percentage, but this is not a fraction")
-            percent = self._number(text.rstrip("% "), False)
-            return percent and float(f"{percent / 100:.15g}")
-        if (grouped := _GROUPED.fullmatch(text)) and self._groups_thousands(text, grouped[1]):
-            text = text.replace(grouped[1], "")
-        if not NUMBER.fullmatch(text) or not math.isfinite(number := float(text.replace(",", "."))):
-            raise InputError(f"{text[:40]!r} is not a number")
-        return number
-
-    def _groups_thousands(self, text: str, mark: str) -> bool:
-        if not NUMBER.fullmatch(text):
-            return True
-        # 1,000 and 1.000: the rest of the file must show which mark is the decimal one.
-        if self._decimal_marks == {mark} or (self.separator == "," and mark == "."):
-            return False
-        if self._decimal_marks == {"." if mark == "," else ","}:
-            return True
-        raise InputError(f"{text!r} may be {text.replace(mark, '')} or a decimal; write it without ambiguity")
-
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        texts = {cell.strip(" %") for row in self.cells for cell in row if isinstance(cell, str)}
-        plain = (text for text in texts if NUMBER.fullmatch(text) and not _GROUPED.fullmatch(text))
-        return {mark for text in plain for mark in ".," if mark in text}
+        return decimal_marks(cell for row in self.cells for cell in row)
 
 
 def _text(cell: Any) -> str | None:

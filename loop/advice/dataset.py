@@ -11,8 +11,9 @@ import numpy as np
 from loop.examples import Examples
 from scenarios.errors import InputError, located, unknown
 from scenarios.features import Choice, Floats, Range, Varying
+from scenarios.numerals import EMPTY_CELLS
 from scenarios.space import MAX_FEATURES, Space
-from scenarios.tables import EMPTY_CELLS, Table, TableSource, column_key
+from scenarios.tables import Table, TableSource, column_key
 
 MAX_CLASSES = 50
 MAX_CATEGORIES = 40

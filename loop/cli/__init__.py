@@ -25,6 +25,7 @@ for command in (*studies.COMMANDS, *answers.COMMANDS, *machines.COMMANDS, *resea
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # as files are, whatever the locale
     try:
         sys.exit(aleloop.main(prog_name="aleloop", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:

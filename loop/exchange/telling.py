@@ -51,6 +51,10 @@ def read_told(source: TableSource, space: Space | None = None) -> list[Told]:
     table.require("scheme", *METRICS[:2])
     statuses = table.texts("status") if "status" in table else [None] * len(table)
     metrics = [table.numbers(name) if name in table else [None] * len(table) for name in METRICS]
+    if not {None, OK} & set(map(fold, statuses)) and None not in metrics[0]:
+        raise InputError(
+            f"{table.source}: the runs have results, but any status but 'ok', such as {statuses[0]!r}, is a failure"
+        )
     runs = zip(told, table.texts("scheme"), statuses, *metrics, strict=True)
     return [_run(*run) for run in runs if fold(run[2]) != SKIPPED]
 

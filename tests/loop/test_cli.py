@@ -54,6 +54,12 @@ def test_emulate_keeps_the_inputs_columns_and_obeys_a_scheme_column(tmp_path, al
     assert rows[["site", "scheme"]].to_numpy().tolist() == [["'=cmd()", "cubic"], ["lab", "bbr"], ["lab", "reno"]]
 
 
+def test_tables_are_printed_as_utf8_in_any_locale(tmp_path, aleloop):
+    (tmp_path / "in.csv").write_text("site,rate_mbps,delay_ms\nZoë,5,10\n", encoding="utf-8")
+    plain = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "Zoë" in aleloop("emulate", "in.csv", "--schemes", "reno", env=plain, encoding="utf-8").stdout
+
+
 def test_a_stored_run_can_be_repeated_exactly(study):
     run = loop.export(study, runs=True).iloc[0]
     again = loop.emulate([run[:6].to_dict()], schemes=run.scheme, seed=int(run.seed))

@@ -180,6 +180,8 @@ def test_a_wrong_row_stores_nothing(tmp_path):
     rows = [{"x": 0.1, "y": 0.1, "z": 0.1, "label": 1}, {"x": 7, "y": 0.1, "z": 0.1, "label": 0}]
     with pytest.raises(loop.InputError, match="row 2: x is 7, outside"):
         study.tell(rows)
+    with pytest.raises(loop.InputError, match="but 'ok', such as 'done'"):
+        study.tell([rows[0] | {"scheme": "a", "status": "done", "throughput_mbps": 1, "delay_p95_ms": 1}])
     assert study.tell(rows[:1]) == 1
     assert study.status()["training_scenarios"] == 1
 

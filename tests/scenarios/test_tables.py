@@ -56,6 +56,7 @@ def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, message):
 def test_the_rest_of_the_file_settles_a_thousands_mark(tmp_path):
     assert read(tmp_path, "rate_mbps;queue_packets\n2,5;1.000\n")["queue_packets"] == [1000]
     assert read(tmp_path, "rate_mbps;delay_ms\n2,5;1\n1,250;1\n")["rate_mbps"] == [2.5, 1.25]
+    assert read(tmp_path, "rate_mbps;loss_rate\n2,5;0.01\n1,250;0\n")["rate_mbps"] == [2.5, 1.25]
 
 
 def test_text_cannot_become_a_formula(tmp_path):
