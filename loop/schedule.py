@@ -22,6 +22,7 @@ SLOW_LABELS = Sizes(first=16, batch=8, max_scenarios=200, min_validation=16, max
 VALIDATION_PER_TRAINING = 0.5
 REPEATS_PER_VALIDATION = 0.08
 SUSPECT_REPEATS_PER_VALIDATION = 0.5
+FIRST_LOOK_REPEATS = 60
 
 
 class Batch(NamedTuple):
@@ -107,7 +108,11 @@ class Schedule:
     def _repeats_wanted(self, drawn: Batch, last: Round | None) -> int:
         """A few, to show the noise ceiling; and more, while the target may lie above it."""
         target = self.settings.stop.target or 0
-        is_far = last and last.score and last.score.high < target
-        is_suspect = is_far and last and (last.ceiling is None or last.ceiling.accuracy < target)
-        share = SUSPECT_REPEATS_PER_VALIDATION if is_suspect else REPEATS_PER_VALIDATION
-        return min(max(round(share * drawn.validation), self.sizes.min_repeats), drawn.validation)
+        wanted = max(REPEATS_PER_VALIDATION * drawn.validation, self.sizes.min_repeats)
+        if last and last.score and last.score.high < target:
+            many = SUSPECT_REPEATS_PER_VALIDATION * drawn.validation
+            if last.ceiling is None:
+                wanted = max(wanted, min(many, FIRST_LOOK_REPEATS))
+            elif last.ceiling.accuracy < target:
+                wanted = max(wanted, many)
+        return min(round(wanted), drawn.validation)
