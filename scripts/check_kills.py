@@ -24,7 +24,7 @@ def finishes(folder, seconds=None):
 
 def stored_runs(folder):
     with contextlib.suppress(loop.InputError):
-        return list(map(tuple, loop.export(folder, runs=True).fillna("").to_numpy()))
+        return loop.export(folder, runs=True).to_csv(index=False, header=False).splitlines()
     return []
 
 
