@@ -16,6 +16,7 @@ from scenarios.space import Space
 from scenarios.tables import Table, TableSource
 
 ID_COLUMN = "scenario_id"
+ANY_ORDER = "[]"  # a told scenario whose label is settled needs none of its missing runs
 ROUNDING = 0.02  # an asked scenario may come back with its numbers rounded by this much
 LABEL_WORDS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
 
@@ -116,7 +117,7 @@ def take(ledger: Ledger, told: Sequence[Told], emulator: str) -> int:
 
     with ledger.store.transaction():
         roles = [TRAINING if origin is None else REPEAT for origin in origins]
-        ledger.add(fresh, TRAINING, round_number, repeat_of=origins, role=roles)
+        ledger.add(fresh, TRAINING, round_number, repeat_of=origins, role=roles, run_order=[ANY_ORDER] * len(fresh))
         ledger.record(list(runs.values()))
         for scenario_id, label in labels.items():
             ledger.tell_label(scenario_id, label)

@@ -95,7 +95,7 @@ class Basis:
     def moments(self, inputs: Floats, targets: Floats, emphasis: Floats | None = None) -> tuple[Floats, Floats]:
         """The features' products with themselves and with the targets, which is all that least squares needs.
 
-        Summing over blocks of rows, and whitening the sums, takes a third of the time and little memory.
+        Summing over blocks of rows, and whitening the sums, is quicker than whitening each row, and needs little memory.
         """
         emphasis = np.ones(len(inputs)) if emphasis is None else emphasis
         gram, cross = np.zeros_like(self._whitening), np.zeros((len(self._centres), *targets.shape[1:]))
@@ -103,7 +103,8 @@ class Basis:
             bumps = matern(inputs[rows] @ self._metric, self._centres).T * emphasis[rows]
             gram += bumps @ bumps.T
             cross += (bumps * emphasis[rows]) @ targets[rows]
-        return self._whitening.T @ gram @ self._whitening, self._whitening.T @ cross
+        rounding = 1e-15 * gram.max() * np.sqrt(len(gram)) / JITTER  # which could else make the result indefinite
+        return self._whitening.T @ gram @ self._whitening + rounding * np.eye(len(gram)), self._whitening.T @ cross
 
     def surface(self, weights: Floats, offsets: Floats) -> Surface:
         return Surface(self._metric, self._centres, self._whitening @ weights, offsets)

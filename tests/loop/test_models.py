@@ -41,6 +41,13 @@ def test_the_process_agrees_with_scikit_learns():
     assert drawn[:, 1:].std(axis=1) == pytest.approx(deviation, rel=0.1)
 
 
+def test_twenty_thousand_rows_without_noise_are_no_trouble():
+    line, rng = np.linspace(0, 1, 20_000)[:, None], np.random.default_rng(0)
+    smoothest = process.Kernel(np.exp([[-4.0]]), np.exp(3.5), np.exp(-4.0))
+    surface = process.posterior(line, line[:, 0], smoothest, line[:1], 2, rng)
+    assert surface(line[::999])[:, 0] == pytest.approx(line[::999, 0], abs=0.01)
+
+
 def test_the_evidences_gradient_is_its_slope():
     logs = RNG.normal(0, 0.5, 5)
     slope = optimize.approx_fprime(logs, lambda at: process.negative_log_evidence(at, POINTS, TARGETS)[0])

@@ -180,6 +180,13 @@ def test_ask_and_tell(tmp_path, told):
     assert fresh_accuracy(tmp_path) > 0.9
 
 
+def test_told_runs_that_settle_a_label_are_not_added_to(tmp_path):
+    row = {"x": 0.9, "y": 0.9, "z": 0.1}
+    study = loop.Study(tmp_path, TOY)
+    study.tell([row | {"scheme": scheme} | vars(Toy().run(row, scheme, 0)) for scheme in "ab"])
+    assert 0 not in study.ask().scenario_id.tolist()
+
+
 def test_a_wrong_row_stores_nothing(tmp_path):
     study = loop.Study(tmp_path, TOY)
     rows = [{"x": 0.1, "y": 0.1, "z": 0.1, "label": 1}, {"x": 7, "y": 0.1, "z": 0.1, "label": 0}]
