@@ -15,6 +15,7 @@ class Status(TypedDict):
     balanced_accuracy: float | None
     interval: list[float] | None
     noise_ceiling: float | None
+    noise_ceiling_interval: list[float] | None
     target: float | None
     rounds: int
     training_scenarios: int
@@ -43,6 +44,7 @@ def status_of(study: Snapshot) -> Status:
         balanced_accuracy=score.accuracy if score else None,
         interval=[score.low, score.high] if score else None,
         noise_ceiling=ceiling.accuracy if ceiling else None,
+        noise_ceiling_interval=[ceiling.low, ceiling.high] if ceiling else None,
         target=study.settings.stop.target,
         rounds=len(study.rounds),
         training_scenarios=int((is_labelled & ledger.in_role(TRAINING)).sum()),
@@ -63,8 +65,9 @@ def status_text(result: Status) -> str:
     if result["interval"]:
         low, high = result["interval"]
         lines["accuracy"] = f"{result['balanced_accuracy']:.3f} balanced, 95% interval {low:.3f} to {high:.3f}"
-    if result["noise_ceiling"]:
-        lines["ceiling"] = f"about {result['noise_ceiling']:.2f}, set by the noise between runs"
+    if result["noise_ceiling_interval"]:
+        low, high = result["noise_ceiling_interval"]
+        lines["ceiling"] = f"{result['noise_ceiling']:.2f} ({low:.2f} to {high:.2f}), set by the noise between runs"
     lines["training"] = f"{result['training_scenarios']:,} scenarios, {result['training_runs']:,} runs"
     lines["validation"] = f"{result['validation_scenarios']:,} scenarios, {result['validation_runs']:,} runs"
     lines["other runs"] = f"{result['skipped_runs']:,} skipped as needless, {result['failed_runs']:,} failed"

@@ -20,7 +20,8 @@ from tests.helpers import DATA, TOY, Toy, runs_in, start_study, wait_until
 def test_a_study_that_is_interrupted_and_killed_ends_as_one_left_alone(tmp_path, undisturbed):
     for stop in (signal.SIGINT, signal.SIGKILL, signal.SIGKILL):
         before = runs_in(tmp_path)
-        with start_study(tmp_path) as process:
+        # A shell makes its background jobs, and so their children, deaf to SIGINT.
+        with start_study(tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
             wait_until(lambda: runs_in(tmp_path) > before)  # noqa: B023
             seen = runs_in(tmp_path)
             process.send_signal(stop)
