@@ -33,7 +33,7 @@ CASES = {
     "export --deepcave": (500, "export s{n} --deepcave", "loop.export_deepcave('s{n}', 'deepcave')"),
     "import": (500, "import runs{n}.csv --out i{n}", "loop.import_results('runs{n}.csv', 'j{n}')"),
     "tell": (500, "tell i{n} labels{n}.csv", "loop.Study('j{n}').tell('labels{n}.csv')"),
-    "ask, with a round of learning": (500, "ask i{n} --study more.toml", "loop.Study('j{n}', 'more.toml').ask()"),
+    "ask": (500, "ask i{n} --study more.toml", "loop.Study('j{n}', 'more.toml').ask()"),
     "report": (500, "report s{n}", "loop.report('s{n}')"),
     "explain": (500, "explain s{n}", "loop.explain('s{n}')"),
     "recommend, one network": (500, "recommend s{n} networks1.csv", "loop.recommend('s{n}', 'networks1.csv')"),

@@ -95,7 +95,7 @@ class Basis:
     def moments(self, inputs: Floats, targets: Floats, emphasis: Floats | None = None) -> tuple[Floats, Floats]:
         """The features' products with themselves and with the targets, which is all that least squares needs.
 
-        Summing over blocks of rows, and whitening the sums, is quicker than whitening each row, and needs little memory.
+        Whitening sums over blocks of rows is quicker than whitening each row, and needs little memory.
         """
         emphasis = np.ones(len(inputs)) if emphasis is None else emphasis
         gram, cross = np.zeros_like(self._whitening), np.zeros((len(self._centres), *targets.shape[1:]))
