@@ -25,7 +25,7 @@ from loop.storage.store import Store
 from loop.strategies.base import Proposal, Situation
 from loop.strategies.catalog import STRATEGIES
 from loop.strategies.opening import opening
-from loop.strategies.review import Reviewer, reviewed
+from loop.strategies.review import Decisions, Reviewer, reviewed
 from loop.threads import single_threaded_algebra
 
 
@@ -78,23 +78,22 @@ class Controller:
             proposal = opening(situation, batch.training)
         if len(proposal.codes) == 0:
             return self._stop(assessment, stopping.EXHAUSTED)
-        proposal = self._announced(assessment, situation, proposal)
+        assessment = _with_regions(assessment, situation, proposal)
+        self.progress.say(round_line(self.settings, assessment.summary))
+        if self.reviewer and proposal.regions:
+            proposal = reviewed(situation, proposal, self._decisions(self.reviewer, assessment))
+            assessment = _with_regions(assessment, situation, proposal)
         with self.store.transaction():
-            self._keep(_with_regions(assessment, situation, proposal))
+            self._keep(assessment)
             add_batch(self.ledger, situation, proposal, batch, answer if self.strategy.is_thrifty else None)
         return self.on_round()
 
-    def _announced(self, assessment: Assessment, situation: Situation, proposal: Proposal) -> Proposal:
-        """Say where the next scenarios come from, and let the operator, if there is one, change that."""
-        assessment = _with_regions(assessment, situation, proposal)
-        self.progress.say(round_line(self.settings, assessment.summary))
-        if not (self.reviewer and proposal.regions):
-            return proposal
+    def _decisions(self, reviewer: Reviewer, assessment: Assessment) -> Decisions:
+        """The round is stored first, so that the operator can see its plots."""
         self._keep(assessment)
         self.on_round()
         with self.clock.paused():  # the operator's time is not the study's
-            decisions = self.reviewer(self.settings.space, proposal.regions)
-        return reviewed(situation, proposal, decisions)
+            return reviewer(self.settings.space, assessment.summary.regions)
 
     def _situation(self, number: int) -> Situation:
         """It depends on the seed and the stored data alone, so a resumed study goes on as it would have."""

@@ -45,10 +45,10 @@ def budget_stop(schedule: Schedule, ledger: Ledger, next_batch: Batch, is_time_u
 
 
 def early_stop(settings: Settings, ledger: Ledger, now: Round, answer: Answer | None) -> Stopped | None:
-    target, everything = settings.stop.target, ledger.examples()
-    earlier = [past for past in ledger.store.rounds() if past.number < now.number]
-    if target is None:
+    if (target := settings.stop.target) is None:
         return None
+    everything = ledger.examples()
+    earlier = [past for past in ledger.store.rounds() if past.number < now.number]
     if everything.has_one_class and len(earlier) + 1 >= ONE_CLASS_ROUNDS:
         return Stopped("one_class", _one_class_advice(settings, everything))
     if now.score is None or answer is None:
