@@ -4,44 +4,44 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from loop.advice.advise import advise
-    from loop.emulation import emulate
-    from loop.evaluation.compare import compare
-    from loop.exchange.deepcave import export_deepcave
-    from loop.exchange.exporting import export
-    from loop.exchange.importing import import_results
-    from loop.explanation.explain import explain
-    from loop.health import doctor
-    from loop.installing import setup
-    from loop.recommending import recommend
-    from loop.reporting.page import report
-    from loop.selector.export import export_selector
-    from loop.settings import Settings
-    from loop.standing import status
-    from loop.study import Study, run
+    from loop.core.settings import Settings
+    from loop.engine.importing import import_results
+    from loop.engine.status import status
+    from loop.engine.study import Study, run
+    from loop.results.deepcave import export_deepcave
+    from loop.results.explanation.explain import explain
+    from loop.results.export import export
+    from loop.results.recommend import recommend
+    from loop.results.report.page import report
+    from loop.results.selector.export import export_selector
+    from loop.tools.advice.advise import advise
+    from loop.tools.compare.compare import compare
+    from loop.tools.doctor import doctor
+    from loop.tools.emulate import emulate
+    from loop.tools.setup import setup
     from scenarios.errors import InputError
     from scenarios.presets import init
 
 # Imported on first use, so that `--help` and `status` need not wait for scikit-learn or Numba.
 _HOMES = {
     "InputError": "scenarios.errors",
-    "Settings": "loop.settings",
-    "Study": "loop.study",
-    "advise": "loop.advice.advise",
-    "compare": "loop.evaluation.compare",
-    "doctor": "loop.health",
-    "emulate": "loop.emulation",
-    "explain": "loop.explanation.explain",
-    "export": "loop.exchange.exporting",
-    "export_deepcave": "loop.exchange.deepcave",
-    "export_selector": "loop.selector.export",
-    "import_results": "loop.exchange.importing",
+    "Settings": "loop.core.settings",
+    "Study": "loop.engine.study",
+    "advise": "loop.tools.advice.advise",
+    "compare": "loop.tools.compare.compare",
+    "doctor": "loop.tools.doctor",
+    "emulate": "loop.tools.emulate",
+    "explain": "loop.results.explanation.explain",
+    "export": "loop.results.export",
+    "export_deepcave": "loop.results.deepcave",
+    "export_selector": "loop.results.selector.export",
+    "import_results": "loop.engine.importing",
     "init": "scenarios.presets",
-    "recommend": "loop.recommending",
-    "report": "loop.reporting.page",
-    "run": "loop.study",
-    "setup": "loop.installing",
-    "status": "loop.standing",
+    "recommend": "loop.results.recommend",
+    "report": "loop.results.report.page",
+    "run": "loop.engine.study",
+    "setup": "loop.tools.setup",
+    "status": "loop.engine.status",
 }
 __all__ = [
     "InputError",

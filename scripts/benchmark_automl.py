@@ -13,13 +13,13 @@ from flaml import AutoML
 from threadpoolctl import threadpool_limits
 
 import loop
-from loop.advice.dataset import Dataset
-from loop.automl.autosklearn.client import AutoSklearn
-from loop.automl.builtin import Builtin
-from loop.automl.committee import Hints
-from loop.evaluation.accuracy import balanced_accuracy
-from loop.evaluation.arena import Tabled
-from loop.progress import QUIET
+from loop.core.accuracy import balanced_accuracy
+from loop.core.progress import QUIET
+from loop.learning.automl.autosklearn.client import AutoSklearn
+from loop.learning.automl.builtin import Builtin
+from loop.learning.automl.committee import Hints
+from loop.tools.advice.dataset import Dataset
+from loop.tools.compare.arena import Tabled
 from scenarios.sampling import sample
 
 SEEDS = 3

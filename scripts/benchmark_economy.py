@@ -13,10 +13,10 @@ from skactiveml.base import SkactivemlClassifier
 from skactiveml.pool import QueryByCommittee, UncertaintySampling
 
 import loop
-from loop.evaluation.comparison import mean_with_interval, runs_to_reach
-from loop.strategies.base import Proposal, Situation, Strategy
-from loop.strategies.catalog import STRATEGIES
-from loop.strategies.paper import uniform
+from loop.learning.strategies.base import Proposal, Situation, Strategy
+from loop.learning.strategies.catalog import STRATEGIES
+from loop.learning.strategies.paper import uniform
+from loop.tools.compare.statistics import mean_with_interval, runs_to_reach
 
 
 def log_range(low, high):

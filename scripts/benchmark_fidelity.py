@@ -12,8 +12,8 @@ import pandas as pd
 
 import loop
 from loop.cli.terminal import Terminal
-from loop.labels import LabelRule
-from loop.reporting.figures import GREY, by_scheme, log_axis, panels, save_figure, table
+from loop.core.score import LabelRule
+from loop.results.report.figures import GREY, by_scheme, log_axis, panels, save_figure, table
 from scenarios.scenario_table import CONDITIONS
 from scenarios.wording import scheme_name
 

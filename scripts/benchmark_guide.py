@@ -10,15 +10,15 @@ import tempfile
 import numpy as np
 
 import loop
-from loop.automl.builtin import Builtin
-from loop.evaluation.accuracy import balanced_accuracy
-from loop.evaluation.comparison import mean_with_interval, runs_to_reach
-from loop.guide import simulated_guide
-from loop.progress import QUIET
+from loop.core.accuracy import balanced_accuracy
+from loop.core.progress import QUIET
+from loop.core.threads import single_threaded_algebra
+from loop.engine.simulated_prior import simulated_guide
+from loop.learning.automl.builtin import Builtin
+from loop.learning.strategies import focused
+from loop.learning.strategies.base import Situation
 from loop.storage.snapshot import Snapshot
-from loop.strategies import focused
-from loop.strategies.base import Situation
-from loop.threads import single_threaded_algebra
+from loop.tools.compare.statistics import mean_with_interval, runs_to_reach
 
 
 def learning_curve(settings, real, sizes, guide, repeat):

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 import loop
-from loop.evaluation.accuracy import balanced_accuracy
-from loop.evaluation.comparison import mean_with_interval
+from loop.core.accuracy import balanced_accuracy
+from loop.tools.compare.statistics import mean_with_interval
 from scenarios.sampling import sample
 
 

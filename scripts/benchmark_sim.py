@@ -11,7 +11,7 @@ import numpy as np
 from emulators.launch import Launcher, Request
 from emulators.sim.emulator import Sim
 from emulators.transport.catalog import CONTROLLERS
-from loop.settings import Settings
+from loop.core.settings import Settings
 from scenarios.sampling import sample
 
 LINK = {"rate_mbps": 50, "delay_ms": 20, "queue_packets": 200, "duration_s": 30}

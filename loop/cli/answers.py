@@ -26,16 +26,16 @@ def export(folder: Path, out: Path | None, runs: bool, selector: bool, deepcave:
     if runs + selector + deepcave > 1:
         raise InputError("choose one of --runs, --selector and --deepcave")
     if selector:
-        from loop.selector.export import export_selector
+        from loop.results.selector.export import export_selector
 
         made = export_selector(folder, out or Path("selector"))
         click.echo(f"Wrote {', '.join(map(str, made.paths))}\n{made.accuracy_words}")
     elif deepcave:
-        from loop.exchange.deepcave import export_deepcave
+        from loop.results.deepcave import export_deepcave
 
         click.echo(f"Wrote {export_deepcave(folder, out or Path('deepcave'))}")
     else:
-        from loop.exchange.exporting import exported_rows
+        from loop.results.export import exported_rows
 
         exported_rows(folder, runs).write(out)
 
@@ -48,7 +48,7 @@ def export(folder: Path, out: Path | None, runs: bool, selector: bool, deepcave:
 @options.as_json
 def recommend(folder: Path, table: Path | None, out: Path | None, as_json: bool, **given: Any) -> None:
     """Rank the schemes for a table of networks, or for one."""
-    from loop.recommending import ranking_text, recommended_rows
+    from loop.results.recommend import ranking_text, recommended_rows
 
     rows = recommended_rows(folder, options.scenario_source(table, given))
     if out or (table and not as_json):
@@ -70,7 +70,7 @@ def recommend(folder: Path, table: Path | None, out: Path | None, as_json: bool,
 @click.option("--format", "formats", default="svg", metavar="svg,pdf,png", help="Of those figures. Default: svg.")
 def report(folder: Path, out: Path | None, figures: Path | None, formats: str) -> None:
     """Write the report: one HTML file that needs no network."""
-    from loop.reporting import page
+    from loop.results.report import page
 
     click.echo(page.report(folder, out, figures, formats))
 
@@ -93,8 +93,8 @@ def report(folder: Path, out: Path | None, figures: Path | None, formats: str) -
 @options.as_json
 def explain(folder: Path, at: tuple[str, ...], to: tuple[str, ...], automl: bool, as_json: bool) -> None:
     """Say which conditions matter, and how."""
-    from loop.explanation import explain as explaining
-    from loop.explanation.text import explanation_text
+    from loop.results.explanation import explain as explaining
+    from loop.results.explanation.text import explanation_text
 
     start, end = (options.assignments(word for given in option for word in given.split(",")) for option in (at, to))
     explanation = explaining.explain(folder, start or None, end or None, automl)

@@ -30,8 +30,8 @@ def emulate(
 ) -> None:
     """Measure schemes on scenarios."""
     from loop.cli.terminal import Terminal
-    from loop.emulation import emulated_rows
-    from loop.settings import load_settings
+    from loop.core.settings import load_settings
+    from loop.tools.emulate import emulated_rows
 
     source = options.scenario_source(table, given)
     with Terminal() as terminal:
@@ -49,8 +49,8 @@ def emulate(
 @options.as_json
 def doctor(emulators: tuple[str, ...], as_json: bool, **host: Any) -> int:
     """Try each emulator for real, and say what is missing."""
-    from loop import health
     from loop.cli.terminal import Terminal
+    from loop.tools import doctor as health
 
     with Terminal() as terminal:
         diagnoses = health.doctor(emulators, terminal, **host)
@@ -65,7 +65,7 @@ def doctor(emulators: tuple[str, ...], as_json: bool, **host: Any) -> int:
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first. It is asked only on a terminal.")
 def setup(what: str, python: str | None, yes: bool) -> None:
     """Install Mahimahi or auto-sklearn."""
-    from loop import installing
+    from loop.tools import setup as installing
 
     click.echo("\n".join(["This will:", *(f"  - {change}" for change in installing.setup_changes(what))]), err=True)
     if not yes and sys.stdin.isatty() and not click.confirm("Go on?", err=True):

@@ -32,8 +32,8 @@ from loop.cli.options import PATH
 @options.as_json
 def advise(data: Path, label: str, domains: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Say where a table needs more labelled rows."""
-    from loop.advice import advise as advising
     from loop.cli.terminal import Terminal
+    from loop.tools.advice import advise as advising
 
     ends = {name: text.replace(":", "..").split("..") for name, text in options.assignments(domains).items()}
     with Terminal() as terminal:
@@ -62,7 +62,7 @@ def advise(data: Path, label: str, domains: tuple[str, ...], as_json: bool, **gi
 def compare(source: Path | None, out: Path, as_json: bool, **given: Any) -> None:
     """Compare strategies on the same seeds, start and test sets."""
     from loop.cli.terminal import Terminal
-    from loop.evaluation import compare as comparing
+    from loop.tools.compare import compare as comparing
 
     with Terminal() as terminal:
         comparison = comparing.compare(out, source, progress=terminal, **given)

@@ -9,8 +9,8 @@ import click
 
 from loop.cli.options import assignments
 from loop.cli.terminal import Terminal
-from loop.rounds import Region
-from loop.strategies.review import DROP, Decisions, Reviewer, decided
+from loop.core.rounds import Region
+from loop.learning.strategies.review import DROP, Decisions, Reviewer, decided
 from scenarios.errors import InputError
 from scenarios.space import Space
 from scenarios.wording import describe

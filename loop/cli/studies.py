@@ -44,9 +44,10 @@ def init(file: Path, preset: str) -> None:
 @options.emulation
 def run(study_file: Path | None, out: Path, review: bool, no_report: bool, **given: Any) -> None:
     """Run the loop, or resume it."""
-    from loop import standing, study
     from loop.cli.reviewing import prompting_reviewer
     from loop.cli.terminal import Terminal
+    from loop.engine import status as standing
+    from loop.engine import study
 
     with Terminal() as terminal:
         reviewer = prompting_reviewer(terminal, None if no_report else out / "report.html") if review else None
@@ -63,7 +64,7 @@ def run(study_file: Path | None, out: Path, review: bool, no_report: bool, **giv
 @options.as_json
 def status(folder: Path, as_json: bool) -> None:
     """Say how far a study has come."""
-    from loop import standing
+    from loop.engine import status as standing
 
     result = standing.status(folder)
     click.echo(json.dumps(result, indent=2) if as_json else standing.status_text(result))
@@ -76,7 +77,7 @@ def status(folder: Path, as_json: bool) -> None:
 def ask(folder: Path, study_file: Path | None, out: Path | None) -> None:
     """List the scenarios to label next, for those who label elsewhere."""
     from loop.cli.terminal import Terminal
-    from loop.study import Study
+    from loop.engine.study import Study
     from scenarios.rows import Rows
 
     with Terminal() as terminal:
@@ -92,8 +93,8 @@ def ask(folder: Path, study_file: Path | None, out: Path | None) -> None:
 @click.argument("results", type=PATH, metavar="RESULTS.csv")
 def tell(folder: Path, results: Path) -> None:
     """Give a study rows labelled elsewhere: runs with emulate's columns, or scenarios with a label."""
+    from loop.engine.study import Study
     from loop.storage import store
-    from loop.study import Study
 
     with store.reading(folder):
         pass  # refuses a folder that holds no study
@@ -109,7 +110,7 @@ def tell(folder: Path, results: Path) -> None:
 @click.option("--emulator", metavar="NAME", help="What made the runs, for a new study. Default: pantheon.")
 def import_(sources: tuple[Path, ...], out: Path, study_file: Path | None, emulator: str | None) -> None:
     """Take Pantheon result folders or run tables into a study."""
-    from loop.exchange.importing import import_results
+    from loop.engine.importing import import_results
 
     imported = import_results(sources, out, study_file, emulator=emulator)
     for failure in imported.failures:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich import progress as bars
 from rich.console import Console
 
-from loop.progress import Progress
+from loop.core.progress import Progress
 
 
 class Terminal(Progress):

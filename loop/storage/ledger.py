@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from emulators.base import OK
-from loop.examples import Examples
-from loop.labels import UNKNOWN, Labels
-from loop.settings import Settings
+from loop.core.examples import Examples
+from loop.core.score import UNKNOWN, Labels
+from loop.core.settings import Settings
 from loop.storage.store import RunRow, ScenarioRow, Store
 from scenarios.features import Floats, Mask
 from scenarios.network import Scenario

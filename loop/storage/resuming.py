@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from loop.settings import Settings
+from loop.core.settings import Settings
 from loop.storage.ledger import ELSEWHERE
 from loop.storage.store import Store
 from scenarios.errors import InputError, located

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from loop.models.answer import Answer
-from loop.rounds import Round
-from loop.settings import Settings
-from loop.stopping import Stopped
+from loop.core.rounds import Round
+from loop.core.settings import Settings
+from loop.engine.stopping import Stopped
+from loop.learning.surrogates.model import Answer
 from loop.storage import store
 from loop.storage.ledger import Ledger
 from loop.storage.resuming import stored_settings

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from loop.rounds import Round
+from loop.core.rounds import Round
 from scenarios.errors import InputError
 
 FILE_NAME = "study.sqlite"

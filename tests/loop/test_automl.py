@@ -6,14 +6,14 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
-from loop.automl.autosklearn import client, environment
-from loop.automl.builtin import Builtin
-from loop.automl.choice import make_automl
-from loop.automl.committee import Hints
-from loop.automl.selection import select_weights
-from loop.evaluation.accuracy import balanced_accuracy
-from loop.progress import Progress
-from loop.settings import Search
+from loop.core.accuracy import balanced_accuracy
+from loop.core.progress import Progress
+from loop.core.settings import Search
+from loop.learning.automl.autosklearn import client, environment
+from loop.learning.automl.builtin import Builtin
+from loop.learning.automl.choice import make_automl
+from loop.learning.automl.committee import Hints
+from loop.learning.automl.selection import select_weights
 from scenarios.errors import InputError
 from tests.helpers import skip_unless_ci
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import loop
-from loop.settings import Settings
+from loop.core.settings import Settings
 from loop.storage import store
 from loop.storage.ledger import Ledger
 from tests.helpers import DATA, TOY, Toy, runs_in, start_study, wait_until

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 import loop
-from loop.exchange.deepcave import export_deepcave
-from loop.explanation.effects import pair_effect, partial_dependence
-from loop.explanation.importance import ablation_path, functional_anova, local_importance
-from loop.explanation.search_history import search_subject
-from loop.explanation.subject import Subject
-from loop.explanation.surrogates import formula, rule_list
-from loop.rounds import Trial
+from loop.core.rounds import Trial
+from loop.results.deepcave import export_deepcave
+from loop.results.explanation.effects import pair_effect, partial_dependence
+from loop.results.explanation.importance import ablation_path, functional_anova, local_importance
+from loop.results.explanation.search_history import search_subject
+from loop.results.explanation.subject import Subject
+from loop.results.explanation.surrogates import formula, rule_list
 from scenarios.space import Space
 from tests.helpers import UNIT
 

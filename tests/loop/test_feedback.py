@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from PyALE import ale as peer_ale
 
-from loop.automl.committee import Committee
-from loop.feedback.ale import accumulated_local_effects
-from loop.feedback.disagreement import committee_curves, regions_of, with_thresholds
-from loop.knowledge import Knowledge
+from loop.core.knowledge import Knowledge
+from loop.learning.automl.committee import Committee
+from loop.learning.feedback.ale import accumulated_local_effects
+from loop.learning.feedback.disagreement import committee_curves, regions_of, with_thresholds
 from scenarios.region import Union
 from scenarios.space import Space
 from tests.helpers import UNIT

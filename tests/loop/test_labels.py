@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loop.examples import Examples
-from loop.labels import UNKNOWN, LabelRule
-from loop.models.margins import Quantities, measured_margins
+from loop.core.examples import Examples
+from loop.core.score import UNKNOWN, LabelRule
+from loop.learning.surrogates.margins import Quantities, measured_margins
 from scenarios.space import Space
 
 RULES = st.builds(

@@ -6,14 +6,14 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics import balanced_accuracy_score
 
 import loop
-from loop.evaluation.accuracy import balanced_accuracy, noise_ceiling, score
-from loop.evaluation.validation import draw_validation
-from loop.examples import Examples
-from loop.guide import simulated_guide
-from loop.labels import LabelRule
-from loop.models import process
-from loop.models.margins import fit_margins, measured_margins
-from loop.progress import QUIET
+from loop.core.accuracy import balanced_accuracy, noise_ceiling, score
+from loop.core.examples import Examples
+from loop.core.progress import QUIET
+from loop.core.score import LabelRule
+from loop.engine.simulated_prior import simulated_guide
+from loop.engine.validation import draw_validation
+from loop.learning.surrogates import gaussian_process as process
+from loop.learning.surrogates.margins import fit_margins, measured_margins
 from loop.storage.snapshot import Snapshot
 from scenarios.region import Union
 from scenarios.sampling import sample

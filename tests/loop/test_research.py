@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import loop
 from emulators.sim.emulator import Sim
-from loop.evaluation.comparison import Attempt, summarise
+from loop.tools.compare.statistics import Attempt, summarise
 
 SMALL = {"start": 40, "added": 20, "rounds": 2, "pool": 100, "test": 100, "test_sets": 4, "search": {"trials": 0}}
 

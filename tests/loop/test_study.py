@@ -4,7 +4,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import loop
-from loop.settings import STRATEGY_NAMES
+from loop.core.settings import STRATEGY_NAMES
 from loop.storage.snapshot import Snapshot
 from scenarios.region import Union
 from tests.helpers import TOY, UNIT, Toy, skip_unless_ci, toy_truth

@@ -1,1 +1,0 @@
-"""Accuracy with its interval, and comparisons of strategies."""

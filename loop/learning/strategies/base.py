@@ -1,0 +1,111 @@
+"""What a strategy is given, and what it returns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from loop.core.examples import Examples
+from loop.core.rounds import Curve, Region, Trial
+from loop.core.settings import Settings
+from loop.learning.automl.committee import AutoML, Committee, Hints
+from loop.learning.feedback.disagreement import committee_curves, with_thresholds
+from loop.learning.surrogates.margins import Margins
+from scenarios.features import Floats
+from scenarios.region import Union
+from scenarios.sampling import sample
+
+
+@dataclass(frozen=True)
+class Situation:
+    """All that one round knows. Committees here take codes."""
+
+    settings: Settings
+    automl: AutoML
+    training: Examples
+    taken: Floats  # scenarios that must not be drawn again
+    rng: np.random.Generator
+    round_number: int = 1
+    history: Sequence[Trial] = ()
+    guide: Margins | None = None  # what the simulator expects of a real emulator
+    pool: Floats | None = None  # candidates for the strategies that pick from a pool
+    encode: Callable[[Floats], Floats] | None = None  # a table's own inputs and grids
+    grids: Mapping[str, Floats] | None = None
+
+    def fit_automl(self) -> Committee:
+        space, knowledge = self.settings.space, self.settings.knowledge
+        names = space.input_names
+        signs = dict.fromkeys(knowledge.increasing, 1) | dict.fromkeys(knowledge.decreasing, -1)
+        hints = Hints(
+            self.history,
+            monotonic={names.index(name): sign for name, sign in signs.items()},
+            independent=[[i for i, own in enumerate(names) if own == name] for name in knowledge.independent],
+        )
+        encode = self.encode or space.encode
+        seed = int(self.rng.integers(2**30))
+        return self.automl.fit(encode(self.training.codes), self.training.labels, seed, hints).after(encode)
+
+    def curves(self, committee: Committee, batch: int) -> list[Curve]:
+        space, feedback = self.settings.space, self.settings.feedback
+        grids = self.grids or {name: axis.grid(feedback.bins) for name, axis in space.axes.items()}
+        curves = committee_curves(committee, space, self.training.codes, grids)
+        share = batch / (batch + len(self.training))
+        return with_thresholds(curves, space, feedback.threshold, self.settings.knowledge, share)
+
+    def union(self, regions: Sequence[Region]) -> Union:
+        return self.settings.knowledge.allowed(Union(self.settings.space, [region.box for region in regions]))
+
+    @cached_property
+    def candidates(self) -> Floats:
+        if self.pool is None:
+            return sample(self.settings.domain, self.settings.feedback.pool, self.rng, self.taken)
+        seen = set(map(bytes, self.taken))
+        return self.pool[[bytes(row) not in seen for row in self.pool]]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Distinct new scenarios, and for each the index of the region that it was drawn for, if any."""
+
+    codes: Floats
+    regions: list[Region] = field(default_factory=list)
+    region_of: list[int | None] = field(default_factory=list)
+
+    @staticmethod
+    def of_points(codes: Floats) -> "Proposal":
+        return Proposal(codes, [], [None] * len(codes))
+
+    def with_sample(self, situation: Situation, regions: Sequence[Region], count: int) -> "Proposal":
+        """This proposal, and up to `count` more scenarios drawn uniformly from the union of `regions`."""
+        taken = np.concatenate([situation.taken, self.codes])
+        return self.with_points(situation, regions, sample(situation.union(regions), count, situation.rng, taken))
+
+    def with_points(self, situation: Situation, regions: Sequence[Region], codes: Floats) -> "Proposal":
+        known = self.regions + [region for region in regions if region not in self.regions]
+        holders = Union(situation.settings.space, [region.box for region in regions]).membership(codes)
+        places = np.array([known.index(region) for region in regions], int)
+        region_of = places[holders.argmax(axis=1)].tolist() if len(codes) else []
+        return Proposal(np.concatenate([self.codes, codes]), known, self.region_of + region_of)
+
+    def filled(self, situation: Situation, count: int) -> "Proposal":
+        """With what is missing from `count` drawn from the whole space."""
+        missing = count - len(self.codes)
+        return self.with_sample(situation, [Region(box={}, reason="uniform")], missing) if missing > 0 else self
+
+
+def nothing(situation: Situation) -> Proposal:
+    return Proposal(np.empty((0, len(situation.settings.space.varying))))
+
+
+Fit = Callable[[Situation], Committee]
+Propose = Callable[[Situation, Committee, Sequence[Curve], int], Proposal]
+
+
+@dataclass(frozen=True)
+class Strategy:
+    propose: Propose
+    fit: Fit = Situation.fit_automl
+    reads_curves: bool = True
+    has_own_model: bool = False  # its fit is a better model, not only a means to pick scenarios
+    is_thrifty: bool = False  # skips needless runs, weights its validation, and lets the simulator guide it

@@ -1,1 +1,0 @@
-"""Models of the measurements, and the portable answer that a study keeps."""

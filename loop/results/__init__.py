@@ -1,0 +1,1 @@
+"""What a study tells: its status, recommendations, explanations, the report, selectors and tables."""

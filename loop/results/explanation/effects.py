@@ -1,0 +1,74 @@
+"""How features act: partial dependence with its uncertainty, and the ALE of a pair."""
+
+import numpy as np
+from sklearn.tree import DecisionTreeRegressor
+
+from loop.core.rounds import Record
+from loop.results.explanation.subject import Subject, varied
+from loop.results.explanation.trees import leaf_boxes
+from scenarios.features import Floats
+from scenarios.region import Union
+
+BINS = 16
+BACKGROUND = 256
+MIN_TIGHTENING = 0.15  # a split must narrow one side's band by this share
+PAIR_BINS = 12
+PAIR_BACKGROUND = 64
+
+
+class Dependence(Record):
+    feature: str
+    where: dict[str, tuple[float, float]]  # a sub-region of the other features; empty for the whole space
+    grid: list[float]
+    mean: list[float]
+    spread: list[float]
+
+
+class PairEffect(Record):
+    features: tuple[str, str]
+    grids: tuple[list[float], list[float]]
+    effects: list[list[float]]  # [first's grid][second's grid]
+
+
+def partial_dependence(subject: Subject, name: str) -> list[Dependence]:
+    """For the whole space; then for two sub-regions, if splitting by the uncertainty tightens one (Moosbauer, 2021)."""
+    space = subject.space
+    column, grid, background = (
+        list(space.varying).index(name),
+        space.axes[name].grid(BINS),
+        subject.uniform(BACKGROUND),
+    )
+    predicted = subject.models(varied(background, column, grid).reshape(-1, len(space.varying)))
+    curves = predicted[:, 0].reshape(len(background), len(grid))
+    variances = predicted[:, 1:].var(axis=1).reshape(curves.shape)
+
+    def over(where: dict[str, tuple[float, float]]) -> Dependence:
+        rows = Union(space, [where]).membership(background)[:, 0]
+        mean, spread = curves[rows].mean(axis=0), np.sqrt(variances[rows].mean(axis=0))
+        return Dependence(feature=name, where=where, grid=grid.tolist(), mean=mean.tolist(), spread=spread.tolist())
+
+    others = background.copy()
+    others[:, column] = 0
+    tree = DecisionTreeRegressor(max_depth=1, min_samples_leaf=BACKGROUND // 5, random_state=0).fit(others, variances)
+    whole, parts = over({}), [over(box) for box, _ in leaf_boxes(tree, space)]
+    is_tighter = min(np.mean(part.spread) for part in parts) < (1 - MIN_TIGHTENING) * np.mean(whole.spread)
+    return [whole, *parts] if is_tighter else [whole]
+
+
+def pair_effect(subject: Subject, first: str, second: str) -> PairEffect:
+    """Second-order ALE: what the two do together, beyond each alone.
+
+    The features are independent over the uniform space, so every cell may use the same background,
+    and accumulating the second differences comes to removing both margins from the cell means.
+    """
+    space, names = subject.space, list(subject.space.varying)
+    grids = [space.axes[name].grid(PAIR_BINS) for name in (first, second)]
+    rows = varied(subject.uniform(PAIR_BACKGROUND), names.index(first), grids[0]).reshape(-1, len(names))
+    means = subject(varied(rows, names.index(second), grids[1])).reshape(PAIR_BACKGROUND, *map(len, grids)).mean(axis=0)
+    for axis, (name, grid) in enumerate(zip((first, second), grids, strict=True)):
+        means -= np.average(means, axis=axis, weights=_cell_shares(space.axes[name].to_unit(grid)), keepdims=True)
+    return PairEffect(features=(first, second), grids=(grids[0].tolist(), grids[1].tolist()), effects=means.tolist())
+
+
+def _cell_shares(positions: Floats) -> Floats:
+    return np.diff(np.concatenate([[0], (positions[:-1] + positions[1:]) / 2, [1]]))

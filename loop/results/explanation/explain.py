@@ -1,0 +1,129 @@
+"""Every explanation of a study's model, or of its AutoML's search."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from loop.core.knowledge import box_of
+from loop.core.rounds import Record
+from loop.core.settings import Settings
+from loop.core.threads import single_threaded_algebra
+from loop.learning.surrogates.model import Answer
+from loop.results.explanation.effects import Dependence, PairEffect, pair_effect, partial_dependence
+from loop.results.explanation.importance import (
+    AblationStep,
+    Importance,
+    ablation_path,
+    functional_anova,
+    local_importance,
+)
+from loop.results.explanation.search_history import search_subject, trials_of
+from loop.results.explanation.subject import Subject
+from loop.results.explanation.surrogates import Formula, RuleList, formula, rule_list
+from loop.storage.snapshot import Snapshot, stored_answer
+from scenarios.checked import fold_keys
+from scenarios.errors import InputError, located
+from scenarios.features import Floats
+from scenarios.network import Value
+from scenarios.space import Space
+from scenarios.wording import scheme_name
+
+SHOWN_FEATURES = 6
+
+
+class Point(Record):
+    values: dict[str, Value]
+    chance: float
+
+
+class Explanation(Record):
+    """`claim` is what the chances are of. Boxes and grids are in the codes of `features`."""
+
+    claim: str
+    features: dict[str, Any]
+    yes_share: float
+    importance: list[Importance]
+    at: Point
+    local_importance: list[Importance]
+    to: Point
+    ablation: list[AblationStep]
+    dependence: list[Dependence]
+    pair: PairEffect | None
+    rules: RuleList
+    formula: Formula
+
+    @property
+    def space(self) -> Space:
+        return Space(self.features)
+
+
+def explain(
+    folder: str | Path, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None, automl: bool = False
+) -> Explanation:
+    """`at` is the network to explain, and `to` where the ablation path leads. What `to` leaves out is as in `at`."""
+    if automl:
+        trials = [trial for _, trial in trials_of(Snapshot.of(folder))]
+        return _explain(search_subject(trials), "the setting is in the better half", at, to)
+    return explain_answer(*stored_answer(folder), at, to)
+
+
+def explain_answer(
+    settings: Settings, answer: Answer, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None
+) -> Explanation:
+    subject = Subject(settings.space, answer.chances, settings.domain)
+    return _explain(subject, f"{scheme_name(settings.label.candidate)} is best", at, to)
+
+
+@single_threaded_algebra()
+def _explain(subject: Subject, claim: str, at: Mapping[str, Any] | None, to: Mapping[str, Any] | None) -> Explanation:
+    with located("--at"):
+        start = _point(subject.space, at or {}, _typical(subject, True))
+    with located("--to"):
+        end = _point(subject.space, to, start) if to else _typical(subject, bool(subject(start) < 0.5))
+    importance = functional_anova(subject)
+    singles = [found.features[0] for found in importance if len(found.features) == 1]
+    pairs = [found.features for found in importance if len(found.features) == 2]
+    at_point, to_point = (
+        Point(values=dict(subject.space.scenarios(codes[None])[0]), chance=float(subject(codes)))
+        for codes in (start, end)
+    )
+    return Explanation(
+        claim=claim,
+        features=subject.space.dump(),
+        yes_share=np.mean(subject(subject.studied(4096)) >= 0.5),
+        importance=importance,
+        at=at_point,
+        local_importance=local_importance(subject, start),
+        to=to_point,
+        ablation=ablation_path(subject, start, end),
+        dependence=[curve for name in singles[:SHOWN_FEATURES] for curve in partial_dependence(subject, name)],
+        pair=pair_effect(subject, *pairs[0]) if pairs else None,
+        rules=rule_list(subject),
+        formula=formula(subject),
+    )
+
+
+def _typical(subject: Subject, is_yes: bool) -> Floats:
+    """Of the points with a clear answer, that nearest to their middle."""
+    codes = subject.studied(1024)
+    chances = subject(codes) * (1 if is_yes else -1)
+    clear = codes[chances >= np.quantile(chances[chances >= min(0.5 if is_yes else -0.5, chances.max())], 0.5)]
+    inputs = subject.space.encode(clear)
+    nearest = clear[np.linalg.norm(inputs - inputs.mean(axis=0), axis=1).argmin()]
+    return np.array(
+        [
+            code if axis.integer else float(f"{code:.2g}")
+            for code, axis in zip(nearest, subject.space.axes.values(), strict=True)
+        ]
+    )
+
+
+def _point(space: Space, given: Mapping[str, Any], rest: Floats) -> Floats:
+    box = box_of(space, {name: value for name, value in fold_keys(given).items() if name not in space.fixed})
+    for name, (code, _) in box.items():
+        low, high = space.studied(name)
+        if not low <= code <= high:
+            raise InputError(f"{name} is {code:g}, outside the studied {low:g} to {high:g}")
+    return np.array([box[name][0] if name in box else code for name, code in zip(space.varying, rest, strict=True)])

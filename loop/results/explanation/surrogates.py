@@ -1,0 +1,112 @@
+"""Short stand-ins for a model's boundary: a rule list and a formula. Agreement is measured on fresh points."""
+
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+from loop.core.rounds import Record
+from loop.results.explanation.subject import Subject
+from loop.results.explanation.trees import leaf_boxes
+from scenarios.features import Choice, Floats, Mask
+from scenarios.region import Union
+from scenarios.space import Space
+
+SAMPLES = 8192
+LEAVES = 10
+MAX_TERMS = 7
+MIN_TERM_GAIN = 0.003
+MAX_FACTORS = 24
+
+
+class Rule(Record):
+    box: dict[str, tuple[float, float]]
+    share: float  # of the space
+    precision: float  # how often the model says yes inside
+
+
+class RuleList(Record):
+    """Yes if any rule holds."""
+
+    rules: list[Rule]
+    agreement: float
+
+
+class Formula(Record):
+    """Yes where the expression, which is Python with `log` from math, is above 0."""
+
+    expression: str
+    agreement: float
+
+
+def rule_list(subject: Subject) -> RuleList:
+    codes, fresh = subject.studied(SAMPLES), subject.studied(SAMPLES, seed=1)
+    tree = DecisionTreeClassifier(max_leaf_nodes=LEAVES, min_samples_leaf=SAMPLES // 200, random_state=0)
+    tree.fit(codes, subject(codes) >= 0.5)
+    boxes = [box for box, node in leaf_boxes(tree, subject.space) if tree.classes_[tree.tree_.value[node].argmax()]]
+    holds, is_yes = Union(subject.space, boxes).membership(fresh), subject(fresh) >= 0.5
+    rules = [
+        Rule(box=box, share=inside.mean(), precision=is_yes[inside].mean())
+        for box, inside in zip(boxes, holds.T, strict=True)
+        if inside.any()
+    ]
+    return RuleList(rules=sorted(rules, key=lambda rule: -rule.share), agreement=np.mean(holds.any(axis=1) == is_yes))
+
+
+def formula(subject: Subject) -> Formula:
+    """Sparse symbolic regression: add, one at a time, the term that the score test favours."""
+    codes, fresh = subject.studied(SAMPLES // 2), subject.studied(SAMPLES, seed=1)
+    is_yes, is_fresh_yes = subject(codes) >= 0.5, subject(fresh) >= 0.5
+    best = Formula(
+        expression="1" if is_yes.mean() >= 0.5 else "-1", agreement=np.mean(is_fresh_yes == (is_yes.mean() >= 0.5))
+    )
+    if is_yes.all() or not is_yes.any():
+        return best
+    (texts, terms), (_, fresh_terms) = _terms(subject.space, codes), _terms(subject.space, fresh)
+    scales = terms.std(axis=0) + 1e-12
+    chosen: list[int] = []
+    chances = np.full(len(codes), is_yes.mean())
+    for _ in range(min(MAX_TERMS, len(texts))):
+        chosen.append(_most_promising(terms / scales, chosen, is_yes, chances))
+        model = LogisticRegression(C=100).fit(terms[:, chosen] / scales[chosen], is_yes)
+        chances = expit(model.decision_function(terms[:, chosen] / scales[chosen]))
+        constant, *factors = (
+            float(f"{value:.3g}") for value in (model.intercept_[0], *(model.coef_[0] / scales[chosen]))
+        )
+        agreement = np.mean((constant + fresh_terms[:, chosen] @ factors > 0) == is_fresh_yes)
+        if agreement >= best.agreement + MIN_TERM_GAIN:
+            parts = [
+                f" {'-' if f < 0 else '+'} {abs(f):g}*{texts[term]}" for f, term in zip(factors, chosen, strict=True)
+            ]
+            best = Formula(expression=f"{constant:g}{''.join(parts)}", agreement=agreement)
+    return best
+
+
+def _most_promising(terms: Floats, chosen: list[int], is_yes: Mask, chances: Floats) -> int:
+    root_weights = np.sqrt(chances * (1 - chances) + 1e-9)[:, None]
+    known, _ = np.linalg.qr(np.column_stack([np.ones(len(terms)), terms[:, chosen]]) * root_weights)
+    novelty = terms * root_weights - known @ (known.T @ (terms * root_weights))
+    scores = ((is_yes - chances) @ terms) ** 2 / ((novelty**2).sum(axis=0) + 1e-6)
+    scores[chosen] = -1
+    return int(scores.argmax())
+
+
+def _terms(space: Space, codes: Floats) -> tuple[list[str], Floats]:
+    """Each feature on its own scale, about its middle; and every product of two."""
+    factors: dict[str, Any] = {}
+    for (name, feature), column in zip(space.varying.items(), codes.T, strict=True):
+        if isinstance(feature, Choice):
+            factors |= {f"({name} == {choice!r})": column == code for code, choice in enumerate(feature.choices)}
+            continue
+        middle = float(f"{float(feature.from_unit(0.5)):.2g}")
+        if feature.scale == "log":
+            factors[f"log({name}/{middle:g})"] = np.log(column / middle)
+        else:
+            factors[f"({name} {'-' if middle >= 0 else '+'} {abs(middle):g})"] = column - middle
+    terms = dict(factors)
+    for first, second in combinations_with_replacement(list(factors)[:MAX_FACTORS], 2):
+        terms[f"{first}**2" if first == second else f"{first}*{second}"] = factors[first] * factors[second]
+    return list(terms), np.column_stack(list(terms.values())).astype(float)

@@ -1,0 +1,150 @@
+"""Figures of curves: ALE, accuracy, and partial dependence."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from loop.core.rounds import Curve, Region, Round
+from loop.results.report.figures import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PALETTE,
+    PANEL,
+    VERMILION,
+    WIDE,
+    Figure,
+    feature_axis,
+    log_axis,
+    quantity,
+    shown,
+    table,
+)
+from scenarios.features import Varying
+from scenarios.space import Space
+from scenarios.wording import describe
+
+if TYPE_CHECKING:
+    from loop.results.explanation.effects import Dependence
+    from loop.tools.compare.statistics import Comparison
+
+
+def band(x: Figure, title: str, color: Figure, **y_options: object) -> list[Figure]:
+    """Layers for data with the fields x, mean, low and high."""
+    y = quantity("low", title, **y_options)
+    return [
+        {
+            "mark": {"type": "area", "opacity": 0.22, "clip": True},
+            "encoding": {"x": x, "y": y, "y2": {"field": "high"}, "color": color},
+        },
+        {"mark": {"type": "line", "clip": True}, "encoding": {"x": x, "y": y | {"field": "mean"}, "color": color}},
+    ]
+
+
+def ale_panel(name: str, feature: Varying, rounds: Sequence[tuple[int, Curve, Sequence[Region]]], title: str) -> Figure:
+    """The paper's Figure 1 for one feature. The parameter `shown_round` picks among the rounds."""
+    axis, curves, shades = feature.axis, [], []
+    for number, curve, regions in rounds:
+        mean, spread = np.array(curve.mean), np.array(curve.spread)
+        x = shown(name, feature, curve.grid)
+        curves += table(round=[number] * len(x), x=x, mean=mean, low=mean - spread, high=mean + spread)["values"]
+        sampled = [region for region in regions if curve.feature in region.box and region.decision != "dropped"]
+        focus_count = max(sum(region.reason == "focus" for region in regions), 1)
+        for region in sampled:
+            low, high = shown(
+                name, feature, np.add(region.box[curve.feature], [-axis.half_step, axis.half_step])
+            ).tolist()
+            opacity = min(0.5, 3 / focus_count) if region.reason == "focus" else 0.22
+            shades.append(
+                {"round": number, "x": low, "end": high, "focus": region.reason == "focus", "opacity": opacity}
+            )
+    grid = rounds[-1][1].grid
+    x_axis = feature_axis("x", name, feature, is_skewed=axis.low >= 0 and float(np.median(grid)) < axis.high / 20)
+
+    def shading(is_focus: bool, color: str, **extent: Figure) -> Figure:
+        encoding = {"x": x_axis, "x2": {"field": "end"}, "opacity": quantity("opacity", scale=None), **extent}
+        data = {"values": [shade for shade in shades if shade["focus"] == is_focus]}
+        return {"data": data, "mark": {"type": "rect", "color": color, "clip": True}, "encoding": encoding}
+
+    layers = [
+        shading(False, ORANGE),
+        shading(True, VERMILION, y={"value": PANEL["height"] - 10}, y2={"value": PANEL["height"]}),
+    ]
+    layers = [layer for layer in layers if layer["data"]["values"]]
+    layers += [layer | {"data": {"values": curves}} for layer in band(x_axis, title, {"value": BLUE})]
+    if len(rounds) == 1:
+        return {**PANEL, "layer": layers}
+    only_shown = {"transform": [{"filter": "datum.round == shown_round"}]}
+    return {
+        **PANEL,
+        "params": [{"name": "shown_round", "value": rounds[-1][0]}],
+        "layer": [layer | only_shown for layer in layers],
+    }
+
+
+def accuracy_figure(rounds: Sequence[Round], target: float | None) -> Figure:
+    scored = [
+        (past.training_runs + past.validation_runs or past.training_scenarios, past.score)
+        for past in rounds
+        if past.score
+    ]
+    data = table(
+        x=[runs for runs, _ in scored],
+        **{
+            key: [getattr(score, name) for _, score in scored]
+            for key, name in (("mean", "accuracy"), ("low", "low"), ("high", "high"))
+        },
+    )
+    ceiling = rounds[-1].ceiling
+    levels = {"target": target, "noise ceiling": ceiling and ceiling.accuracy}
+    levels = {name: level for name, level in levels.items() if level}
+    x = log_axis(
+        "x", "runs spent, validation included" if rounds[-1].training_runs else "training scenarios", padding=12
+    )
+    names = {"domain": ["accuracy", *levels], "range": [BLUE, *({"target": GREEN}.get(name, GREY) for name in levels)]}
+    color = {"datum": "accuracy", "scale": names}
+    layers = band(x, "balanced accuracy", color, scale={"zero": False})
+    layers.append({"mark": {"type": "point", "filled": True, "tooltip": True}, "encoding": layers[1]["encoding"]})
+    if levels:
+        encoding = {
+            "y": quantity("level", "balanced accuracy"),
+            "color": {"field": "name", "type": "nominal", "scale": names},
+        }
+        lines = table(name=list(levels), level=list(levels.values()))
+        layers.append({"data": lines, "mark": {"type": "rule", "strokeDash": [6, 4], "size": 2}, "encoding": encoding})
+    return {**WIDE, "data": data, "layer": layers}
+
+
+def learning_figure(comparison: "Comparison") -> Figure:
+    rows = [
+        {"strategy": arm.name, "x": runs, "mean": point.value, "low": point.low, "high": point.high}
+        for arm in comparison.arms
+        for runs, point in zip(arm.curve_runs, arm.curve, strict=True)
+    ]
+    scale = {"domain": [arm.name for arm in comparison.arms], "range": ["black", *PALETTE]}
+    color = {"field": "strategy", "type": "nominal", "scale": scale, "legend": {"columns": 5}}
+    layers = band(log_axis("x", "training runs", padding=12), "balanced accuracy", color, scale={"zero": False})
+    layers.append({"mark": {"type": "point", "filled": True}, "encoding": layers[1]["encoding"]})
+    return {**WIDE, "data": {"values": rows}, "layer": layers}
+
+
+def dependence_panel(space: Space, curves: Sequence["Dependence"]) -> Figure:
+    name, rows = curves[0].feature, []
+    places = [describe(space, curve.where) for curve in curves]
+    for curve, place in zip(curves, places, strict=True):
+        mean, spread, x = (np.array(curve.mean), np.array(curve.spread), shown(name, space.varying[name], curve.grid))
+        rows += table(where=[place] * len(x), x=x, mean=mean, low=mean - spread, high=mean + spread)["values"]
+    color = {
+        "field": "where",
+        "type": "nominal",
+        "scale": {"domain": places, "range": [BLUE, ORANGE, GREEN]},
+        "legend": {"columns": 1, "orient": "bottom"} if len(curves) > 1 else None,
+    }
+    x_axis = feature_axis("x", name, space.varying[name])
+    return {
+        **PANEL,
+        "data": {"values": rows},
+        "layer": band(x_axis, "chance", color, scale={"domain": [0, 1]}, axis={"format": "%"}),
+    }

@@ -1,0 +1,1 @@
+"""What needs no study: emulate, doctor, setup, advise and compare."""

@@ -1,0 +1,183 @@
+"""Any labelled table as a space, codes and model inputs."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from loop.core.examples import Examples
+from scenarios.errors import InputError, located, unknown
+from scenarios.features import Choice, Floats, Range, Varying
+from scenarios.numerals import EMPTY_CELLS
+from scenarios.space import MAX_FEATURES, Space
+from scenarios.tables import Table, TableSource, column_key
+
+MAX_CLASSES = 50
+MAX_CATEGORIES = 40
+MIN_ROWS = 10
+OTHER = "(other)"
+RANK_KNOTS = 500
+LOG_RATIO = 100  # a positive column that spans this factor, and is skewed, gets a log scale
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The space's features are named c0, c1, ..., since a column's own name may be any text."""
+
+    table: Table
+    label: str
+    classes: list[str]
+    space: Space
+    titles: dict[str, str]
+    examples: Examples
+    constants: dict[str, Any]
+    notes: list[str]
+
+    @staticmethod
+    def read(source: TableSource, label: str, domains: Mapping[str, Sequence[Any]] | None = None) -> "Dataset":
+        table = Table.load(source, [label])
+        classes, labels = _categories(table.texts(label))
+        is_labelled = ~np.isnan(labels)
+        if not 2 <= len(classes) <= MAX_CLASSES:
+            raise InputError(
+                f"{table.source}: {label} has {len(classes):,} different values; it needs 2 to {MAX_CLASSES}"
+            )
+        if is_labelled.sum() < MIN_ROWS:
+            raise InputError(f"{table.source}: only {is_labelled.sum()} rows have a label; it takes {MIN_ROWS}")
+        notes = [] if is_labelled.all() else [f"{np.count_nonzero(~is_labelled):,} rows without a label were left out."]
+        names = [name for name in table.names if column_key(name) not in ("", column_key(label))]
+        if len(names) > MAX_FEATURES:
+            raise InputError(f"{table.source}: more than the limit of {MAX_FEATURES} features")
+        domains = {title_of(name, names): ends for name, ends in (domains or {}).items()}
+
+        features, columns, constants = {}, [], {}
+        for name in names:
+            read = _numeric if table.is_numeric(name) else _categorical
+            feature, codes = read(table, name, domains.get(name))
+            if feature is None:
+                constants[name] = next((cell for cell in table.raw(name) if cell not in (None, "")), None)
+                notes.append(f"{name} was left out: it is constant, empty, or different in most rows.")
+            else:
+                features[name] = feature
+                columns.append(codes[is_labelled])
+        if not features:
+            raise InputError(f"{table.source}: no column but {label} varies")
+        space = Space({f"c{index}": feature for index, feature in enumerate(features.values())})
+        examples = Examples.of_labels(np.column_stack(columns), labels[is_labelled].astype(int))
+        return Dataset(
+            table, label, classes, space, dict(zip(space.features, features, strict=True)), examples, constants, notes
+        )
+
+    def feature_named(self, title: str) -> str:
+        own = title_of(title, list(self.titles.values()))
+        return next(name for name, known in self.titles.items() if known == own)
+
+    def codes_of(self, table: Table) -> Floats:
+        """Another table's rows, such as a pool's."""
+        columns = []
+        for name, feature in self.space.varying.items():
+            if isinstance(feature, Range):
+                columns.append(np.array(table.numbers(self.titles[name]), dtype=float))
+            else:
+                index = {str(choice).lower(): code for code, choice in enumerate(feature.choices)}
+                texts = table.texts(self.titles[name])
+                columns.append(
+                    np.array([index.get((t or "").lower(), index.get(OTHER) if t else None) for t in texts], float)
+                )
+        return np.column_stack(columns)
+
+    def columns_of(self, codes: Floats) -> dict[str, list[Any]]:
+        """The table's own columns, less the label, for these codes."""
+        columns = {title: [value] * len(codes) for title, value in self.constants.items()}
+        for (name, feature), column in zip(self.space.varying.items(), codes.T, strict=True):
+            values = feature.values(np.nan_to_num(column))
+            columns[self.titles[name]] = [
+                None if empty else v for v, empty in zip(values, np.isnan(column), strict=True)
+            ]
+        return {title: columns[title] for title in self.table.names if title in columns}
+
+    def encode(self, codes: Floats) -> Floats:
+        """Numbers become ranks, which tames any skew. A column with empty cells gets an indicator."""
+        inputs = []
+        for index, (feature, column) in enumerate(zip(self.space.varying.values(), codes.T, strict=True)):
+            if isinstance(feature, Choice):
+                inputs.append(column[:, None] == np.arange(len(feature.choices)))
+                continue
+            knots, ranks, has_gaps = self._ranks[index]
+            inputs.append(np.nan_to_num(np.interp(column, knots, ranks), nan=0.5)[:, None])
+            if has_gaps:
+                inputs.append(np.isnan(column)[:, None])
+        return np.hstack(inputs, dtype=float)
+
+    def grids(self, bins: int) -> dict[str, Floats]:
+        """Quantiles, so that the grid is fine where the rows are, and some even steps to cover the whole domain."""
+        grids = {}
+        for (name, axis), column in zip(self.space.axes.items(), self.examples.codes.T, strict=True):
+            quantiles = np.nanquantile(column, np.linspace(0, 1, bins + 1), method="inverted_cdf")
+            is_few = axis.integer and axis.high - axis.low <= max(bins, MAX_CATEGORIES)
+            even = axis.grid(max(bins, MAX_CATEGORIES) if is_few else max(bins // 4, 1))
+            grids[name] = np.union1d(np.clip(quantiles, axis.low, axis.high), even)
+        return grids
+
+    @cached_property
+    def _ranks(self) -> list[tuple[Floats, Floats, bool]]:
+        ranks = []
+        for column in self.examples.codes.T:
+            present = np.sort(column[~np.isnan(column)])
+            knots = np.unique(present[np.linspace(0, len(present) - 1, RANK_KNOTS).astype(int)])
+            middles = np.searchsorted(present, knots) + np.searchsorted(present, knots, side="right")
+            ranks.append((knots, middles / (2 * len(present)), len(present) < len(column)))
+        return ranks
+
+
+def title_of(given: str, titles: Sequence[str]) -> str:
+    for title in titles:
+        if column_key(title) == column_key(given):
+            return title
+    raise unknown("feature", given, titles)
+
+
+def _numeric(table: Table, name: str, ends: Sequence[Any] | None) -> tuple[Varying | None, Floats]:
+    codes = np.array(table.numbers(name), dtype=float)
+    present = codes[~np.isnan(codes)]
+    with located(f"the domain of {name}"):
+        if ends is not None and len(ends) != 2:
+            raise InputError("give LOW..HIGH")
+        low, high = ends or (present.min(), present.max())
+        if ends is None and low == high:
+            return None, codes
+        domain = Range.parse({"low": low, "high": high})
+    is_whole = bool((present % 1 == 0).all()) and domain.low.is_integer() and domain.high.is_integer()
+    is_log = 0 < domain.low * LOG_RATIO < domain.high and np.median(present) < domain.high / 10
+    return Range(low=domain.low, high=domain.high, integer=is_whole, scale="log" if is_log else "linear"), codes
+
+
+def _categorical(table: Table, name: str, ends: Sequence[Any] | None) -> tuple[Varying | None, Floats]:
+    if ends is not None:
+        raise InputError(f"the domain of {name}: only a numeric column takes one")
+    choices, codes = _categories(table.texts(name))
+    if len(choices) < 2 or len(choices) > max(len(codes) / 2, MIN_ROWS):
+        return None, codes
+    if len(choices) > MAX_CATEGORIES:
+        counts = np.bincount(codes[~np.isnan(codes)].astype(int))
+        kept = np.sort(np.argsort(-counts, kind="stable")[: MAX_CATEGORIES - 1])
+        codes = np.where(
+            np.isnan(codes), np.nan, np.where(np.isin(codes, kept), np.searchsorted(kept, codes), len(kept))
+        )
+        choices = [*(choices[index] for index in kept), OTHER]
+    return Choice(choices=tuple(choices)), codes
+
+
+def _categories(texts: Sequence[str | None]) -> tuple[list[str], Floats]:
+    """Values that differ in letter case alone are one, spelt as most rows spell it. "None" can be a category."""
+    empty = EMPTY_CELLS - {"none"}
+    spellings = {
+        text.lower(): text
+        for text, _ in reversed(Counter(filter(None, texts)).most_common())
+        if text.lower() not in empty
+    }
+    index = {key: code for code, key in enumerate(sorted(spellings))}
+    return [spellings[key] for key in index], np.array([index.get((text or "").lower()) for text in texts], dtype=float)

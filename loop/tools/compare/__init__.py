@@ -1,0 +1,1 @@
+"""Strategies side by side, on the same seeds, start and test sets."""
