@@ -14,7 +14,7 @@ Box = Mapping[str, tuple[float, float]]
 """The lowest and highest code, both included, of each feature that is bounded. `{}` is the whole space."""
 
 
-class Union:
+class BoxUnion:
     """`bounds` holds the boxes in codes and `spans` on the unit cube, as (boxes, features, low and high)."""
 
     def __init__(self, space: Space, boxes: Iterable[Box] = ({},)) -> None:
@@ -41,11 +41,11 @@ class Union:
             bounds.append((low, high))
         return bounds
 
-    def without(self, holes: Iterable[Box]) -> "Union":
+    def without(self, holes: Iterable[Box]) -> "BoxUnion":
         """What is left when the holes are cut out, again as boxes."""
         union = self
-        for hole in Union(self.space, holes).bounds:
-            union = Union(self.space, [piece for box in union.bounds for piece in self._cut(box, hole)])
+        for hole in BoxUnion(self.space, holes).bounds:
+            union = BoxUnion(self.space, [piece for box in union.bounds for piece in self._cut(box, hole)])
         return union
 
     def _cut(self, box: Floats, hole: Floats) -> Iterator[Box]:

@@ -5,12 +5,12 @@ from itertools import product
 import numpy as np
 
 from scenarios.features import Floats
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 
 MAX_LISTED_SCENARIOS = 200_000
 
 
-def sample(union: Union, count: int, rng: np.random.Generator, taken: Floats | None = None) -> Floats:
+def sample(union: BoxUnion, count: int, rng: np.random.Generator, taken: Floats | None = None) -> Floats:
     """The codes of `count` different scenarios, none in `taken`; fewer only if the union holds no more."""
     seen = set() if taken is None else set(map(tuple, taken[union.membership(taken).any(axis=1)].tolist()))
     if _size(union) <= max(MAX_LISTED_SCENARIOS, 2 * len(union.bounds) * (count + len(seen))):
@@ -24,7 +24,7 @@ def sample(union: Union, count: int, rng: np.random.Generator, taken: Floats | N
     return np.reshape(drawn, (count, len(union.space.axes)))
 
 
-def _draw(union: Union, attempts: int, rng: np.random.Generator) -> Floats:
+def _draw(union: BoxUnion, attempts: int, rng: np.random.Generator) -> Floats:
     """Karp and Luby: draw in a box chosen by its size, and keep the point if no earlier box holds it."""
     shares = union.box_shares
     boxes = rng.choice(len(shares), size=attempts, p=shares / shares.sum())
@@ -33,14 +33,14 @@ def _draw(union: Union, attempts: int, rng: np.random.Generator) -> Floats:
     return np.asarray(codes[union.membership(codes).argmax(axis=1) == boxes])
 
 
-def _size(union: Union) -> float:
+def _size(union: BoxUnion) -> float:
     """The number of scenarios, with overlaps counted more than once."""
     if len(union.bounds) and np.isinf(union.space.size):
         return np.inf
     return float((union.bounds[..., 1] - union.bounds[..., 0] + 1).prod(axis=1).sum())
 
 
-def _draw_from_list(union: Union, count: int, rng: np.random.Generator, seen: set[tuple[float, ...]]) -> Floats:
+def _draw_from_list(union: BoxUnion, count: int, rng: np.random.Generator, seen: set[tuple[float, ...]]) -> Floats:
     """Drawing until a new scenario turns up would never end in a small space that is nearly used up."""
     listed = {row for box in union.bounds for row in product(*(np.arange(a, b + 1).tolist() for a, b in box))}
     codes = np.reshape(sorted(listed - seen), (-1, len(union.space.axes)))

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from scenarios.checked import Checked, Name, fold_keys
 from scenarios.errors import InputError, located, unknown
 from scenarios.features import Choice, Floats
-from scenarios.region import Box, Union
+from scenarios.region import Box, BoxUnion
 from scenarios.space import Space
 
 OUTSIDE_PRIOR = 0.05  # the prior's density away from the places to look, relative to inside them
@@ -31,7 +31,7 @@ class Knowledge(Checked):
     def check(self, space: Space) -> None:
         for key in ("look", "leave_out"):
             with located(key):
-                Union(space, [box_of(space, conditions) for conditions in getattr(self, key)])
+                BoxUnion(space, [box_of(space, conditions) for conditions in getattr(self, key)])
         for key in ("favour", "ignore", "increasing", "decreasing", "independent"):
             with located(key):
                 for name in set(getattr(self, key)) - space.varying.keys():
@@ -39,10 +39,10 @@ class Knowledge(Checked):
         for name in (*self.increasing, *self.decreasing):
             if isinstance(space.varying[name], Choice) or (name in self.increasing and name in self.decreasing):
                 raise InputError(f"{name}: only a range can be increasing or decreasing, and not both")
-        if not self.allowed(Union(space)).boxes:
+        if not self.allowed(BoxUnion(space)).boxes:
             raise InputError("leave_out: nothing of the space is left")
 
-    def allowed(self, union: Union) -> Union:
+    def allowed(self, union: BoxUnion) -> BoxUnion:
         return union.without([box_of(union.space, conditions) for conditions in self.leave_out])
 
     def places(self, space: Space) -> list[Box]:
@@ -52,7 +52,7 @@ class Knowledge(Checked):
         """πBO: the prior, raised to a power that fades with each round."""
         if not self.look:
             return np.ones(len(codes))
-        is_inside = Union(space, self.places(space)).membership(codes).any(axis=1)
+        is_inside = BoxUnion(space, self.places(space)).membership(codes).any(axis=1)
         return np.asarray(np.where(is_inside, 1.0, OUTSIDE_PRIOR) ** (self.confidence / round_number))
 
     def emphasis(self, name: str) -> float:

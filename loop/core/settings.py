@@ -17,7 +17,7 @@ from scenarios.checked import Checked, Name, fold, fold_keys
 from scenarios.errors import InputError, located, unknown
 from scenarios.files import read_text
 from scenarios.presets import preset_text
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.scenario_table import locate_trace
 from scenarios.space import Space
 
@@ -67,14 +67,14 @@ def _space(given: Any) -> Space:
     return space
 
 
-Optional = BeforeValidator(_none_by_name)
+NoneByName = BeforeValidator(_none_by_name)
 Count = Annotated[int, Field(ge=1, le=MAX_SCENARIOS)]
 
 
 class Stop(Checked):
-    target: Annotated[Annotated[float, Field(gt=0.5, le=1)] | None, Optional] = 0.83
-    max_scenarios: Annotated[Count | None, Optional] = None
-    max_runs: Annotated[Annotated[int, Field(ge=1)] | None, Optional] = None
+    target: Annotated[Annotated[float, Field(gt=0.5, le=1)] | None, NoneByName] = 0.83
+    max_scenarios: Annotated[Count | None, NoneByName] = None
+    max_runs: Annotated[Annotated[int, Field(ge=1)] | None, NoneByName] = None
     max_time: Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_seconds)] = None
     plateau: bool = True
 
@@ -142,9 +142,9 @@ class Settings(Checked):
         return self
 
     @cached_property
-    def domain(self) -> Union:
+    def domain(self) -> BoxUnion:
         """The space, less the regions that the operator leaves out."""
-        return self.knowledge.allowed(Union(self.space))
+        return self.knowledge.allowed(BoxUnion(self.space))
 
     @staticmethod
     def read(path: str | Path) -> "Settings":

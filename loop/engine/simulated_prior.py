@@ -10,7 +10,7 @@ from loop.engine.launching import make_launcher
 from loop.learning.surrogates.margins import Margins, fit_margins
 from scenarios.errors import InputError
 from scenarios.features import Floats
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.sampling import sample
 
 SCENARIOS = 1200
@@ -26,7 +26,7 @@ def simulated_guide(settings: Settings, progress: Progress) -> Margins | None:
     except InputError:
         return None
     space, rule, rng = settings.space, settings.label, np.random.default_rng([settings.seed, 0, 1])
-    places = settings.knowledge.allowed(Union(space, settings.knowledge.places(space)))
+    places = settings.knowledge.allowed(BoxUnion(space, settings.knowledge.places(space)))
     favoured = sample(places, round(PRIOR_SHARE * SCENARIOS), rng)
     codes = rng.permutation(
         np.concatenate([favoured, sample(settings.domain, SCENARIOS - len(favoured), rng, favoured)])

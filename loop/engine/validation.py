@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from scenarios.features import Floats
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.sampling import sample
 
 POOL_PER_DRAW = 30
@@ -15,7 +15,7 @@ DENSITY_LIMITS = (0.35, 6.0)
 
 
 def draw_validation(
-    domain: Union, count: int, rng: np.random.Generator, taken: Floats, chance: Callable[[Floats], Floats] | None
+    domain: BoxUnion, count: int, rng: np.random.Generator, taken: Floats, chance: Callable[[Floats], Floats] | None
 ) -> tuple[Floats, Floats]:
     """Codes and weights. With a model's `chance` of label 1, more are drawn where it may err, and weigh less."""
     if chance is None or count == 0 or np.isfinite(domain.space.size):

@@ -7,7 +7,7 @@ from loop.core.knowledge import Knowledge
 from loop.learning.automl.committee import Committee
 from loop.learning.feedback.ale import accumulated_local_effects
 from loop.learning.feedback.disagreement import committee_curves, regions_of, with_thresholds
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.space import Space
 from tests.helpers import UNIT
 
@@ -85,7 +85,7 @@ def test_the_thresholds():
     assert median[0].threshold == np.median([spread for curve in median for spread in curve.spread])
     assert [curve.threshold for curve in curves("per-feature")] == [np.median(curve.spread) for curve in median]
     assert [region.box for region in regions_of(curves({"x": 0.9, "n": 0.05}), SPACE)] == [{"n": (3, 3)}]
-    shares = [Union(SPACE, [r.box for r in regions_of(curves("budget", share=s), SPACE)]).share for s in (0.1, 0.25)]
+    shares = [BoxUnion(SPACE, [r.box for r in regions_of(curves("budget", share=s), SPACE)]).share for s in (0.1, 0.25)]
     assert 0.1 <= shares[0] < 0.25 <= shares[1] < 0.5
 
 

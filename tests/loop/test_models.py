@@ -15,7 +15,7 @@ from loop.engine.validation import draw_validation
 from loop.learning.surrogates import gaussian_process as process
 from loop.learning.surrogates.margins import fit_margins, measured_margins
 from loop.storage.snapshot import Snapshot
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.sampling import sample
 from scenarios.space import Space
 from tests.helpers import DATA, UNIT
@@ -23,7 +23,7 @@ from tests.helpers import DATA, UNIT
 RNG = np.random.default_rng(0)
 POINTS = RNG.random((80, 3))
 TARGETS = np.sin(5 * POINTS[:, 0]) + POINTS[:, 1] + RNG.normal(0, 0.1, 80)
-SQUARE = Union(Space({"x": UNIT, "y": UNIT}))
+SQUARE = BoxUnion(Space({"x": UNIT, "y": UNIT}))
 RULE = LabelRule(rivals=("cubic",))
 
 

@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeClassifier
 import loop
 from loop.core.settings import STRATEGY_NAMES
 from loop.storage.snapshot import Snapshot
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from tests.helpers import TOY, UNIT, Toy, skip_unless_ci, toy_truth
 
 FRESH = pd.DataFrame(np.random.default_rng(9).random((2000, 3)), columns=list("xyz"))
@@ -31,7 +31,7 @@ def test_every_strategy_spends_its_budget_on_distinct_scenarios_and_learns(tmp_p
     study = Snapshot.of(tmp_path)
     for row, codes in zip(study.ledger.rows, study.ledger.codes, strict=True):
         if row.role == "training" and row.round and strategy not in ("confidence", "qbc"):
-            assert Union(study.settings.space, [study.rounds[row.round - 1].regions[row.region].box]).membership(
+            assert BoxUnion(study.settings.space, [study.rounds[row.round - 1].regions[row.region].box]).membership(
                 codes[None]
             )
 
@@ -224,7 +224,7 @@ def test_review_decisions_are_obeyed_and_stored(tmp_path):
     assert (kept.decision, {region.decision for region in dropped}) == ("narrowed", {"dropped"})
     added = study.ledger.codes[[row.id for row in study.ledger.rows if row.round == 1 and row.role == "training"]]
     assert len(added) == 20
-    assert Union(study.settings.space, [kept.box]).membership(added).all()
+    assert BoxUnion(study.settings.space, [kept.box]).membership(added).all()
 
 
 @pytest.mark.parametrize("preset", ["default", "paper", "cellular", "competing"])

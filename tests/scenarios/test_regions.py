@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from scenarios.errors import InputError
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.sampling import sample
 from scenarios.space import Space
 from scenarios.wording import describe
@@ -17,7 +17,7 @@ SPACE = Space({
     "kind": {"choices": ["x", "y", "z"]},
     "fixed": 3,
 })  # fmt: skip
-WHOLE = sample(Union(SPACE), 20_000, np.random.default_rng(0))
+WHOLE = sample(BoxUnion(SPACE), 20_000, np.random.default_rng(0))
 
 
 def interval(low, high, step):
@@ -41,20 +41,20 @@ def test_each_feature_is_uniform_on_its_own_scale():
 
 
 def test_an_overlap_is_not_counted_twice():
-    union = Union(SPACE, [{"a": (0, 6)}, {"a": (4, 10)}, {"a": (4, 6)}])
+    union = BoxUnion(SPACE, [{"a": (0, 6)}, {"a": (4, 10)}, {"a": (4, 6)}])
     assert union.share == pytest.approx(1)
     assert stats.kstest(sample(union, 5000, np.random.default_rng(1))[:, 0] / 10, "uniform").pvalue > 0.01
 
 
 @given(BOXES)
 def test_the_share_is_that_of_a_uniform_sample(boxes):
-    union = Union(SPACE, boxes)
+    union = BoxUnion(SPACE, boxes)
     assert union.share == pytest.approx(union.membership(WHOLE).any(axis=1).mean(), abs=0.015)
 
 
 @given(BOXES, st.integers(0, 99))
 def test_samples_are_new_seeded_and_satisfy_the_inequalities(boxes, seed):
-    union = Union(SPACE, boxes)
+    union = BoxUnion(SPACE, boxes)
     first = sample(union, 30, np.random.default_rng(seed))
     assert np.array_equal(first, sample(union, 30, np.random.default_rng(seed)))
     both = np.concatenate([first, sample(union, 30, np.random.default_rng(seed), taken=first)])
@@ -67,12 +67,12 @@ def test_cutting_holes_leaves_exactly_the_rest(boxes, holes):
     def holds(union):
         return union.membership(WHOLE[:2000]).any(axis=1)
 
-    union = Union(SPACE, boxes)
-    assert np.array_equal(holds(union.without(holes)), holds(union) & ~holds(Union(SPACE, holes)))
+    union = BoxUnion(SPACE, boxes)
+    assert np.array_equal(holds(union.without(holes)), holds(union) & ~holds(BoxUnion(SPACE, holes)))
 
 
 def test_a_small_space_runs_out_without_a_repeat():
-    small = Union(Space({"flows": {"low": 1, "high": 4}, "queue": {"choices": ["codel", "pie"]}}))
+    small = BoxUnion(Space({"flows": {"low": 1, "high": 4}, "queue": {"choices": ["codel", "pie"]}}))
     first = sample(small, 5, np.random.default_rng(0))
     rest = sample(small, 100, np.random.default_rng(0), first)
     assert len(rest) == 3

@@ -9,7 +9,7 @@ from loop.core.rounds import Curve, Region
 from loop.learning.automl.committee import Committee
 from loop.learning.feedback.ale import accumulated_local_effects
 from scenarios.features import Floats, Range
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.space import Space
 
 NO_DISAGREEMENT = 1e-9
@@ -55,7 +55,7 @@ def with_thresholds(
     if threshold != "budget":
         return at(threshold if isinstance(threshold, float) else float(np.median(pooled)))
     for level in pooled[-2::-1]:
-        if Union(space, [region.box for region in regions_of(at(level), space)]).share >= budget_share:
+        if BoxUnion(space, [region.box for region in regions_of(at(level), space)]).share >= budget_share:
             return at(level)
     return at(0.0)
 

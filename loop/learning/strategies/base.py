@@ -13,7 +13,7 @@ from loop.learning.automl.committee import AutoML, Committee, Hints
 from loop.learning.feedback.disagreement import committee_curves, with_thresholds
 from loop.learning.surrogates.margins import Margins
 from scenarios.features import Floats
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.sampling import sample
 
 
@@ -53,8 +53,8 @@ class Situation:
         share = batch / (batch + len(self.training))
         return with_thresholds(curves, space, feedback.threshold, self.settings.knowledge, share)
 
-    def union(self, regions: Sequence[Region]) -> Union:
-        return self.settings.knowledge.allowed(Union(self.settings.space, [region.box for region in regions]))
+    def union(self, regions: Sequence[Region]) -> BoxUnion:
+        return self.settings.knowledge.allowed(BoxUnion(self.settings.space, [region.box for region in regions]))
 
     @cached_property
     def candidates(self) -> Floats:
@@ -83,7 +83,7 @@ class Proposal:
 
     def with_points(self, situation: Situation, regions: Sequence[Region], codes: Floats) -> "Proposal":
         known = self.regions + [region for region in regions if region not in self.regions]
-        holders = Union(situation.settings.space, [region.box for region in regions]).membership(codes)
+        holders = BoxUnion(situation.settings.space, [region.box for region in regions]).membership(codes)
         places = np.array([known.index(region) for region in regions], int)
         region_of = places[holders.argmax(axis=1)].tolist() if len(codes) else []
         return Proposal(np.concatenate([self.codes, codes]), known, self.region_of + region_of)

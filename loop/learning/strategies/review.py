@@ -9,7 +9,7 @@ from loop.core.knowledge import box_of
 from loop.core.rounds import Region
 from loop.learning.strategies.base import Proposal, Situation
 from scenarios.errors import InputError
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.space import Space
 
 DROP = "drop"
@@ -29,7 +29,7 @@ def decided(space: Space, region: Region, decision: str | Mapping[str, Any] | No
     for name, (low, high) in box_of(space, decision).items():
         old_low, old_high = box.get(name, (space.axes[name].low, space.axes[name].high))
         box[name] = (max(low, old_low), min(high, old_high))
-    Union(space, [box])  # refuses an empty one
+    BoxUnion(space, [box])  # refuses an empty one
     return region.model_copy(update={"decision": "narrowed", "box": box, "proposed_box": region.box})
 
 

@@ -10,7 +10,7 @@ from loop.learning.surrogates.gaussian_process import Basis, detail, ridge
 from loop.learning.surrogates.kernel_expansion import Surface, directions
 from loop.learning.surrogates.model import DELAY_OFFSET_MS, Answer
 from scenarios.features import Floats
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.sampling import sample
 from scenarios.space import Space
 
@@ -32,7 +32,7 @@ def distil(
     training: Examples,
     measured: Examples,
     rule: LabelRule,
-    domain: Union,
+    domain: BoxUnion,
     rng: np.random.Generator,
 ) -> Answer:
     """The label's model learns from the committee alone; the schemes' performance from all that was `measured`."""

@@ -20,7 +20,7 @@ from loop.learning.surrogates import gaussian_process as process
 from loop.learning.surrogates.kernel_expansion import Surface, directions
 from loop.learning.surrogates.low_fidelity import Guidance
 from scenarios.features import Floats
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.sampling import sample
 from scenarios.space import Space
 
@@ -93,7 +93,7 @@ class MarginModel:
 
 
 def fit_margins(
-    examples: Examples, rule: LabelRule, domain: Union, rng: np.random.Generator, guide: Margins | None = None
+    examples: Examples, rule: LabelRule, domain: BoxUnion, rng: np.random.Generator, guide: Margins | None = None
 ) -> MarginModel | None:
     """With a `guide`, such as the simulator's margins, only the difference from a multiple of it is learned."""
     space = domain.space

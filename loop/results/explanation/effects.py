@@ -7,7 +7,7 @@ from loop.core.rounds import Record
 from loop.results.explanation.subject import Subject, varied
 from loop.results.explanation.trees import leaf_boxes
 from scenarios.features import Floats
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 
 BINS = 16
 BACKGROUND = 256
@@ -43,7 +43,7 @@ def partial_dependence(subject: Subject, name: str) -> list[Dependence]:
     variances = predicted[:, 1:].var(axis=1).reshape(curves.shape)
 
     def over(where: dict[str, tuple[float, float]]) -> Dependence:
-        rows = Union(space, [where]).membership(background)[:, 0]
+        rows = BoxUnion(space, [where]).membership(background)[:, 0]
         mean, spread = curves[rows].mean(axis=0), np.sqrt(variances[rows].mean(axis=0))
         return Dependence(feature=name, where=where, grid=grid.tolist(), mean=mean.tolist(), spread=spread.tolist())
 

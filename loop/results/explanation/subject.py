@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from scenarios.features import Floats
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.sampling import sample
 from scenarios.space import Space
 
@@ -16,7 +16,7 @@ from scenarios.space import Space
 class Subject:
     space: Space
     models: Callable[[Floats], Floats]  # codes → (rows, the vote and then each member)
-    domain: Union | None = None  # if parts of the space were left out
+    domain: BoxUnion | None = None  # if parts of the space were left out
 
     def __call__(self, codes: Floats) -> Floats:
         """The vote, for codes of any shape (..., features)."""

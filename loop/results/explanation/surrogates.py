@@ -12,7 +12,7 @@ from loop.core.rounds import Record
 from loop.results.explanation.subject import Subject
 from loop.results.explanation.trees import leaf_boxes
 from scenarios.features import Choice, Floats, Mask
-from scenarios.region import Union
+from scenarios.region import BoxUnion
 from scenarios.space import Space
 
 SAMPLES = 8192
@@ -47,7 +47,7 @@ def rule_list(subject: Subject) -> RuleList:
     tree = DecisionTreeClassifier(max_leaf_nodes=LEAVES, min_samples_leaf=SAMPLES // 200, random_state=0)
     tree.fit(codes, subject(codes) >= 0.5)
     boxes = [box for box, node in leaf_boxes(tree, subject.space) if tree.classes_[tree.tree_.value[node].argmax()]]
-    holds, is_yes = Union(subject.space, boxes).membership(fresh), subject(fresh) >= 0.5
+    holds, is_yes = BoxUnion(subject.space, boxes).membership(fresh), subject(fresh) >= 0.5
     rules = [
         Rule(box=box, share=inside.mean(), precision=is_yes[inside].mean())
         for box, inside in zip(boxes, holds.T, strict=True)
