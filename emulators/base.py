@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,10 @@ from scenarios.network import Scenario
 
 OK = "ok"
 FELL_BEHIND = "host fell behind"
+BAD_ANSWER = "bad answer"
+INTERRUPTED = "interrupted"
+# These causes lie with the host or the rig, so they say nothing about the scheme that was to be measured.
+RIG_FAULTS = frozenset({FELL_BEHIND, BAD_ANSWER, "shell failed", "truncated log", "missing log", "wrong algorithm"})
 METRICS = ("throughput_mbps", "delay_p95_ms", "loss_observed")
 TIMELINE_INTERVALS = 150
 
@@ -62,7 +66,10 @@ class Timeline(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome:
-    """Pantheon's metrics for the scheme under test; or, with another `status`, why there are none."""
+    """What a run measured of the scheme under test; or, with another `status` than "ok", why it measured nothing.
+
+    Pantheon's three metrics have fields of their own. Any others go in `other_metrics`, each with its unit in its name.
+    """
 
     status: str = OK
     throughput_mbps: float | None = None
@@ -70,6 +77,24 @@ class Outcome:
     loss_observed: float | None = None
     detail: str = ""
     timeline: Timeline | None = field(default=None, compare=False, repr=False)
+    other_metrics: Mapping[str, float] = field(default_factory=dict)
+
+    @staticmethod
+    def of(metrics: Mapping[str, float], timeline: Timeline | None = None) -> "Outcome":
+        """A good run with any metrics."""
+        return Outcome(
+            throughput_mbps=metrics.get("throughput_mbps"),
+            delay_p95_ms=metrics.get("delay_p95_ms"),
+            loss_observed=metrics.get("loss_observed"),
+            timeline=timeline,
+            other_metrics={name: value for name, value in metrics.items() if name not in METRICS},
+        )
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """All that was measured, by name."""
+        pantheons = {name: getattr(self, name) for name in METRICS}
+        return {name: value for name, value in pantheons.items() if value is not None} | dict(self.other_metrics)
 
 
 class RunError(Exception):
@@ -106,3 +131,11 @@ class Emulator(Protocol):
 
     def run(self, scenario: Scenario, scheme: str, seed: int) -> Outcome:
         """Measure. A run that fails returns its cause; it does not raise."""
+
+
+@runtime_checkable
+class Fingerprinting(Protocol):
+    """An emulator that can see its schemes' code. Any other tells schemes apart by their parameters alone."""
+
+    def fingerprint(self, scheme: str) -> str:
+        """A digest of the scheme's code and parameters, which changes when its results may."""

@@ -1,9 +1,27 @@
 """The emulators by name. Each is imported only when it is wanted, since some are slow to load."""
 
-from emulators.base import Emulator, EmulatorOptions, SchemeParameters
+from typing import NamedTuple
+
+from emulators.base import METRICS, Emulator, EmulatorOptions, SchemeParameters
 from scenarios.errors import unknown
 
-EMULATORS = ("sim", "mahimahi", "pantheon", "command")
+
+class Traits(NamedTuple):
+    """What an emulator supports. Callers go by these, and never by its name."""
+
+    is_simulated: bool  # its runs are cheap, and need no simulator as a prior
+    knows_networks: bool  # scenarios are Networks, whose packets it sees; if not, features may have any name
+    metrics: tuple[str, ...] | None  # what it reports; None if that is up to the user's program
+
+
+SIMULATOR = "sim"
+USERS_OWN = "command"
+EMULATORS = {
+    SIMULATOR: Traits(is_simulated=True, knows_networks=True, metrics=METRICS),
+    "mahimahi": Traits(is_simulated=False, knows_networks=True, metrics=METRICS),
+    "pantheon": Traits(is_simulated=False, knows_networks=True, metrics=METRICS),
+    USERS_OWN: Traits(is_simulated=False, knows_networks=False, metrics=None),
+}
 
 
 def make_emulator(
