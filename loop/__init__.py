@@ -4,23 +4,24 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from loop.core.settings import Settings
-    from loop.engine.importing import import_results
-    from loop.engine.status import status
-    from loop.engine.study import Study, run
-    from loop.results.deepcave import export_deepcave
-    from loop.results.explanation.explain import explain
-    from loop.results.export import export
-    from loop.results.recommend import recommend
-    from loop.results.report.page import report
-    from loop.results.selector.export import export_selector
-    from loop.tools.advice.advise import advise
-    from loop.tools.compare.compare import compare
-    from loop.tools.doctor import doctor
-    from loop.tools.emulate import emulate
-    from loop.tools.setup import setup
-    from scenarios.errors import InputError
-    from scenarios.presets import init
+    from loop.core.settings import Settings as Settings
+    from loop.engine.importing import import_results as import_results
+    from loop.engine.status import status as status
+    from loop.engine.study import Study as Study
+    from loop.results.running import run as run
+    from loop.results.deepcave import export_deepcave as export_deepcave
+    from loop.results.explanation.explain import explain as explain
+    from loop.results.export import export as export
+    from loop.results.recommend import recommend as recommend
+    from loop.results.report.page import report as report
+    from loop.results.selector.export import export_selector as export_selector
+    from loop.tools.advice.advise import advise as advise
+    from loop.tools.compare.compare import compare as compare
+    from loop.tools.doctor import doctor as doctor
+    from loop.tools.emulate import emulate as emulate
+    from loop.tools.setup import setup as setup
+    from scenarios.errors import InputError as InputError
+    from scenarios.presets import init as init
 
 # Imported on first use, so that `--help` and `status` need not wait for scikit-learn or Numba.
 _HOMES = {
@@ -39,30 +40,11 @@ _HOMES = {
     "init": "scenarios.presets",
     "recommend": "loop.results.recommend",
     "report": "loop.results.report.page",
-    "run": "loop.engine.study",
+    "run": "loop.results.running",
     "setup": "loop.tools.setup",
     "status": "loop.engine.status",
 }
-__all__ = [
-    "InputError",
-    "Settings",
-    "Study",
-    "advise",
-    "compare",
-    "doctor",
-    "emulate",
-    "explain",
-    "export",
-    "export_deepcave",
-    "export_selector",
-    "import_results",
-    "init",
-    "recommend",
-    "report",
-    "run",
-    "setup",
-    "status",
-]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

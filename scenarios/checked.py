@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from scenarios.errors import InputError, unknown
+from scenarios.errors import InputError, require_known
 
 
 def fold(name: Any) -> Any:
@@ -39,8 +39,7 @@ class Checked(BaseModel):
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         given = fold_keys(given)
         if isinstance(given, Mapping):
-            for key in given.keys() - cls.model_fields.keys():
-                raise unknown("key", key, cls.model_fields)
+            require_known("key", given, cls.model_fields)
         return given
 
     @classmethod

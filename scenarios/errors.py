@@ -1,7 +1,7 @@
 """The one kind of error that a user can mend."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -24,3 +24,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(name, names, n=1) or [n for n in names if n.startswith(f"{name}_")]
     hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(names) or 'none'}"
     return InputError(f"unknown {kind} {name!r}; {hint}")
+
+
+def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    """Raise the error for the first of `names` that is not in `known`."""
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)

@@ -3,6 +3,7 @@
 A value's *code* is a number: the value itself, or the index of a choice.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -75,7 +76,8 @@ class Range(Checked):
         return np.fromiter(values, dtype=float)
 
     def values(self, codes: Floats) -> list[Value]:
-        return list((codes.astype(int) if self.integer else codes).tolist())
+        """NaN, which stands for a table's empty cell, stays as it is."""
+        return [int(code) if self.integer and not math.isnan(code) else code for code in codes.tolist()]
 
 
 class Choice(Checked):
@@ -98,12 +100,12 @@ class Choice(Checked):
     def codes(self, values: Iterable[Any]) -> Floats:
         index = {fold(choice): code for code, choice in enumerate(self.choices)}
         try:
-            return np.fromiter((index[fold(value)] for value in values), dtype=float)
+            return np.fromiter((index[fold(value)] if value == value else math.nan for value in values), dtype=float)
         except KeyError as error:
             raise unknown("choice", str(error.args[0]), map(str, self.choices)) from None
 
     def values(self, codes: Floats) -> list[Value]:
-        return [self.choices[int(code)] for code in codes]
+        return [code if math.isnan(code) else self.choices[int(code)] for code in codes.tolist()]
 
 
 Varying = Range | Choice

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from scenarios.errors import InputError, unknown
+from scenarios.errors import InputError, require_known
 from scenarios.features import Floats, Mask
 from scenarios.space import Space
 
@@ -28,8 +28,7 @@ class BoxUnion:
         )
 
     def _bounds_of(self, box: Box) -> list[tuple[float, float]]:
-        for name in box.keys() - self.space.axes.keys():
-            raise unknown("feature", name, self.space.axes)
+        require_known("feature", box, self.space.axes)
         bounds = []
         for name, axis in self.space.axes.items():
             low, high = box.get(name, (axis.low, axis.high))

@@ -25,6 +25,7 @@ SCHEME_NAMES = {
     "bbr": "BBR",
     "ledbat": "LEDBAT",
     "copa": "Copa",
+    "copa-pantheon": "Pantheon's Copa",
     "reno": "Reno",
     "vegas": "Vegas",
 }

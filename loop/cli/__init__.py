@@ -1,5 +1,6 @@
 """The command line. Commands are thin, and import what they need when they run, so that --help is quick."""
 
+import logging
 import signal
 import sys
 from typing import NoReturn
@@ -12,11 +13,15 @@ from scenarios.errors import InputError
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="aleloop")
-def aleloop() -> None:
+@click.option("--verbose", "-v", is_flag=True, help="Log what the loop does, on standard error.")
+def aleloop(verbose: bool) -> None:
     """Learn under which network conditions a congestion control is the best choice.
 
     Start with: aleloop run --out study
     """
+    if verbose:
+        logging.basicConfig(format="%(relativeCreated)8.0f ms %(name)s: %(message)s")
+        logging.getLogger("loop").setLevel(logging.DEBUG)
 
 
 for command in (*studies.COMMANDS, *answers.COMMANDS, *machines.COMMANDS, *research.COMMANDS):
@@ -24,7 +29,7 @@ for command in (*studies.COMMANDS, *answers.COMMANDS, *machines.COMMANDS, *resea
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _interrupt_on_signals()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # as files are, whatever the locale
     try:
         sys.exit(aleloop.main(prog_name="aleloop", standalone_mode=False) or 0)
@@ -38,6 +43,13 @@ def main() -> NoReturn:
         _fail("Interrupted. Finished runs are kept; for a study, the same command resumes.", 130)
     except OSError as error:
         _fail(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", 1)
+
+
+def _interrupt_on_signals() -> None:
+    """SIGTERM and SIGHUP act as Ctrl-C does, except that `nohup` keeps its meaning."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
 
 
 def _fail(message: str, exit_status: int) -> NoReturn:

@@ -29,15 +29,20 @@ def export(folder: Path, out: Path | None, runs: bool, selector: bool, deepcave:
         from loop.results.selector.export import export_selector
 
         made = export_selector(folder, out or Path("selector"))
-        click.echo(f"Wrote {', '.join(map(str, made.paths))}\n{made.accuracy_words}")
+        click.echo(f"Wrote {', '.join(map(str, made.paths))}\n{made.summary}")
     elif deepcave:
         from loop.results.deepcave import export_deepcave
 
         click.echo(f"Wrote {export_deepcave(folder, out or Path('deepcave'))}")
     else:
+        from loop.core.meaning import meaning_of_best
         from loop.results.export import exported_rows
+        from loop.storage.snapshot import Snapshot
 
-        exported_rows(folder, runs).write(out)
+        study = Snapshot.of(folder)
+        exported_rows(study, out, runs).write(out)
+        if not runs:
+            click.echo(meaning_of_best(study.settings.label), err=True)
 
 
 @click.command()
@@ -45,22 +50,28 @@ def export(folder: Path, out: Path | None, runs: bool, selector: bool, deepcave:
 @click.argument("table", type=PATH, required=False, metavar="[SCENARIOS.csv]")
 @options.table_out
 @options.network
+@options.columns
 @options.as_json
-def recommend(folder: Path, table: Path | None, out: Path | None, as_json: bool, **given: Any) -> None:
+def recommend(
+    folder: Path, table: Path | None, out: Path | None, columns: dict[str, str], as_json: bool, **given: Any
+) -> None:
     """Rank the schemes for a table of networks, or for one."""
-    from loop.results.recommend import ranking_text, recommended_rows
+    from loop.cli.plain import PlainLines
+    from loop.core.meaning import meaning_of_best, throughput_cost_words
+    from loop.results.recommend import recommendation
+    from loop.results.recommendation_text import recommendation_text
 
-    rows = recommended_rows(folder, options.scenario_source(table, given))
-    if out or (table and not as_json):
-        rows.write(out)
-        if outside := sum(map(bool, rows.columns["outside"])):
-            click.echo(
-                f"{outside:,} of the networks lie outside the studied space; see the column `outside`.", err=True
-            )
-    elif as_json:
-        click.echo(json.dumps(rows.records() if table else rows.records()[0], indent=2))
+    made = recommendation(folder, options.scenario_source(table, given), out, columns, PlainLines())
+    if not (table or out or as_json):
+        click.echo(recommendation_text(made))
+        return
+    if as_json and not out:
+        click.echo(json.dumps(made.rows.records() if table else made.rows.records()[0], indent=2))
     else:
-        click.echo(ranking_text(rows.records()[0]))
+        made.rows.write(out)
+    click.echo(f"{meaning_of_best(made.rule)} {throughput_cost_words(made.throughput_share)}".strip(), err=True)
+    if outside := sum(map(bool, made.rows.columns["outside"])):
+        click.echo(f"{outside:,} of the networks lie outside the studied space; see the column `outside`.", err=True)
 
 
 @click.command()

@@ -26,6 +26,7 @@ def init(file: Path, preset: str) -> None:
 @click.command()
 @study_file
 @study_out
+@click.option("--preset", metavar="NAME", help=f"In place of a study file: {', '.join(presets.PRESETS)}.")
 @click.option(
     "--strategy",
     metavar="NAME",
@@ -42,21 +43,22 @@ def init(file: Path, preset: str) -> None:
 @click.option("--review", is_flag=True, help="Ask about each round's regions before sampling them.")
 @click.option("--no-report", is_flag=True, help="Do not write report.html.")
 @options.emulation
-def run(study_file: Path | None, out: Path, review: bool, no_report: bool, **given: Any) -> None:
+def run(study_file: Path | None, out: Path, preset: str | None, review: bool, no_report: bool, **given: Any) -> None:
     """Run the loop, or resume it."""
     from loop.cli.reviewing import prompting_reviewer
     from loop.cli.terminal import Terminal
-    from loop.engine import status as standing
-    from loop.engine import study
+    from loop.results import running
+    from loop.results.status_text import status_text
 
+    report = None if no_report else out / running.REPORT_NAME
     with Terminal() as terminal:
-        reviewer = prompting_reviewer(terminal, None if no_report else out / "report.html") if review else None
-        result = study.run(out, study_file, terminal, reviewer, not no_report, **given)
+        reviewer = prompting_reviewer(terminal, report) if review else None
+        result = running.run(out, study_file, terminal, reviewer, not no_report, preset, **given)
     if result["stop_reason"] == "failures":
         raise InputError(str(result["message"]))
-    click.echo(standing.status_text(result))
-    if not no_report:
-        click.echo(f"report      {out / 'report.html'}")
+    click.echo(status_text(result))
+    if report:
+        click.echo(f"report      {report}")
 
 
 @click.command()
@@ -64,10 +66,11 @@ def run(study_file: Path | None, out: Path, review: bool, no_report: bool, **giv
 @options.as_json
 def status(folder: Path, as_json: bool) -> None:
     """Say how far a study has come."""
-    from loop.engine import status as standing
+    from loop.engine.status import status as read_status
+    from loop.results.status_text import status_text
 
-    result = standing.status(folder)
-    click.echo(json.dumps(result, indent=2) if as_json else standing.status_text(result))
+    result = read_status(folder)
+    click.echo(json.dumps(result, indent=2) if as_json else status_text(result))
 
 
 @click.command()
@@ -75,30 +78,35 @@ def status(folder: Path, as_json: bool) -> None:
 @click.option("--study", "study_file", type=PATH, metavar="STUDY.toml", help="The settings, for a new study.")
 @options.table_out
 def ask(folder: Path, study_file: Path | None, out: Path | None) -> None:
-    """List the scenarios to label next, for those who label elsewhere."""
+    """List the runs to make next, for those who measure elsewhere."""
     from loop.cli.terminal import Terminal
     from loop.engine.study import Study
-    from scenarios.rows import Rows
+    from scenarios.files import require_writable
 
     with Terminal() as terminal:
         study = Study(folder, study_file, terminal)
-        asked = study.ask()
-    Rows({name: asked[name].tolist() for name in asked.columns}).write(out)
-    if asked.empty:
+        is_in_new_folder = out and not folder.exists() and out.parent.resolve() == folder.resolve()
+        if out and not is_in_new_folder:
+            require_writable(out, [study_file, *study.settings.trace_paths])
+        wanted = study.wanted_rows()
+    wanted.write(out)
+    if not wanted.columns["scheme"]:
         click.echo(study.status()["message"], err=True)
 
 
 @click.command()
 @options.study_folder
 @click.argument("results", type=PATH, metavar="RESULTS.csv")
-def tell(folder: Path, results: Path) -> None:
-    """Give a study rows labelled elsewhere: runs with emulate's columns, or scenarios with a label."""
+@options.columns
+def tell(folder: Path, results: Path, columns: dict[str, str]) -> None:
+    """Give a study results from elsewhere: runs with their metrics, or scenarios with a label."""
+    from loop.cli.plain import PlainLines
     from loop.engine.study import Study
-    from loop.storage import store
+    from loop.storage import database
 
-    with store.reading(folder):
+    with database.reading(folder):
         pass  # refuses a folder that holds no study
-    click.echo(f"Took {Study(folder).tell(results):,} new rows.")
+    click.echo(f"Took {Study(folder, progress=PlainLines()).tell(results, columns):,} new rows.")
 
 
 @click.command("import")

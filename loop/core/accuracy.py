@@ -1,17 +1,15 @@
-"""Balanced accuracy with an interval, and the ceiling that noisy labels put on it."""
+"""How good a model is on validation scenarios: balanced accuracy, plain shares and mean regret, with intervals."""
 
 import math
 from statistics import NormalDist
 
 import numpy as np
 
-from loop.core.rounds import Score
-from loop.core.score import Labels
+from loop.core.rounds import Estimate
+from loop.core.score import MISS_PENALTY, Labels
 from scenarios.features import Floats, Mask
 
-MISS_RATE = 0.05
-# Where a noisy margin passes smoothly through zero, the best model errs 1/√2 as often as two runs differ.
-ERRORS_PER_FLIP = 1 / math.sqrt(2)
+MISS_RATE = 0.05  # how often an interval may miss the truth
 
 
 def balanced_accuracy(labels: Labels, predicted: Labels, weights: Floats | None = None) -> float:
@@ -21,41 +19,65 @@ def balanced_accuracy(labels: Labels, predicted: Labels, weights: Floats | None 
     return float((hits[totals > 0] / totals[totals > 0]).mean())
 
 
-def score(labels: Labels, predicted: Labels, weights: Floats, looks: int = 1) -> Score | None:
-    """None unless both classes occur.
-
-    Each recall gets Wilson's interval, and the two are joined as Newcombe's hybrid score method does.
-    The miss rate is split over the `looks`, so the interval holds at whichever of them the loop stops.
-    """
+def estimate_balanced_accuracy(labels: Labels, predicted: Labels, weights: Floats, looks: int = 1) -> Estimate | None:
+    """None unless both classes occur. The recalls' intervals are joined by Newcombe's hybrid score method (1998)."""
     if len(np.unique(labels)) < 2:
         return None
-    z = NormalDist().inv_cdf(1 - MISS_RATE / 2 / looks)
-    recalls, lows, highs = np.array([_recall(predicted[labels == c] == c, weights[labels == c], z) for c in (0, 1)]).T
-    accuracy = recalls.mean()
-    return Score(
-        accuracy=accuracy,
-        low=accuracy - math.hypot(*(recalls - lows)) / 2,
-        high=accuracy + math.hypot(*(highs - recalls)) / 2,
+    recalls = [estimate_share(predicted[labels == c] == c, weights[labels == c], looks) for c in (0, 1)]
+    accuracy = (recalls[0].estimate + recalls[1].estimate) / 2
+    reach_below = math.hypot(*(recall.estimate - recall.low for recall in recalls)) / 2
+    reach_above = math.hypot(*(recall.high - recall.estimate for recall in recalls)) / 2
+    return Estimate(estimate=accuracy, low=accuracy - reach_below, high=accuracy + reach_above)
+
+
+def estimate_share(holds: Mask, weights: Floats, looks: int = 1) -> Estimate:
+    """The weighted share of the rows for which something holds, with Wilson's interval."""
+    share = float(np.average(holds, weights=weights))
+    count = float(len(weights))
+    if np.ptp(weights) > 0:
+        # Korn and Graubard's effective count (1998). Half an unseen exception at the highest weight keeps it
+        # modest when the thinly sampled scenarios happen to show none.
+        unseen = weights.max() ** 2 / 2
+        variance = (np.sum((weights * (holds - share)) ** 2) + unseen) / weights.sum() ** 2
+        count = (share * (1 - share) + 0.5 / count) / variance
+    z = _critical_value(looks)
+    shrinkage = 1 + z * z / count
+    centre = (share + z * z / (2 * count)) / shrinkage
+    reach = z * math.sqrt(share * (1 - share) / count + (z / (2 * count)) ** 2) / shrinkage
+    return Estimate(estimate=share, low=max(centre - reach, 0.0), high=min(centre + reach, 1.0))
+
+
+def estimate_regret(regrets: Floats, weights: Floats, looks: int = 1) -> Estimate:
+    """The weighted mean, with Fay and Feuer's gamma interval (1997).
+
+    Most regrets are 0 and a few are large, so a normal interval would be too short at the top. The upper end here
+    allows for one more bad choice than was seen.
+    """
+    shares = weights / weights.sum()
+    mean = float(shares @ regrets)
+    variance = float(np.sum((shares * (regrets - mean)) ** 2))
+    unseen = max(MISS_PENALTY, float(regrets.max())) / len(regrets)
+    z = _critical_value(looks)
+    return Estimate(
+        estimate=mean,
+        low=_gamma_quantile(mean, variance, -z),
+        high=_gamma_quantile(mean + unseen, variance + unseen**2, z),
     )
 
 
-def noise_ceiling(first: Labels, second: Labels, weights: Floats) -> Score | None:
-    """The best balanced accuracy that any model could reach, from scenarios that were labelled twice."""
-    agreement = score(first, second, weights)
-    if agreement is None:
-        return None
-    return Score(**{name: 1 - ERRORS_PER_FLIP * (1 - value) for name, value in agreement})
+def unseen_share_bound(count: int) -> float:
+    """The largest share of a space that `count` uniform scenarios could all miss, with 95% confidence."""
+    return float(1 - MISS_RATE ** (1 / count)) if count else 1.0
 
 
-def _recall(is_right: Mask, weights: Floats, z: float) -> tuple[float, float, float]:
-    recall = float(np.average(is_right, weights=weights))
-    count = float(len(weights))
-    if np.ptp(weights) > 0:
-        # Korn and Graubard's effective count. Half an unseen error at the highest weight keeps it
-        # modest when the thinly sampled scenarios happen to show none.
-        unseen = weights.max() ** 2 / 2
-        variance = (np.sum((weights * (is_right - recall)) ** 2) + unseen) / weights.sum() ** 2
-        count = (recall * (1 - recall) + 0.5 / count) / variance
-    centre = (recall + z * z / (2 * count)) / (1 + z * z / count)
-    reach = z * math.sqrt(recall * (1 - recall) / count + (z / (2 * count)) ** 2) / (1 + z * z / count)
-    return recall, max(centre - reach, 0.0), min(centre + reach, 1.0)
+def _critical_value(looks: int) -> float:
+    """The miss rate is split over the looks (Bonferroni), so an interval holds at whichever the loop stops."""
+    return NormalDist().inv_cdf(1 - MISS_RATE / 2 / looks)
+
+
+def _gamma_quantile(mean: float, variance: float, z: float) -> float:
+    """By Wilson and Hilferty's approximation (1931): the cube root of a gamma variable is nearly normal."""
+    if mean == 0:
+        return 0.0
+    root_variance = variance / (9 * mean**2)
+    return mean * max(1 - root_variance + z * math.sqrt(root_variance), 0.0) ** 3

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from scenarios.checked import Checked, Name, fold_keys
-from scenarios.errors import InputError, located, unknown
+from scenarios.errors import InputError, located, require_known, unknown
 from scenarios.features import Choice, Floats
 from scenarios.region import Box, BoxUnion
 from scenarios.space import Space
@@ -34,8 +34,7 @@ class Knowledge(Checked):
                 BoxUnion(space, [box_of(space, conditions) for conditions in getattr(self, key)])
         for key in ("favour", "ignore", "increasing", "decreasing", "independent"):
             with located(key):
-                for name in set(getattr(self, key)) - space.varying.keys():
-                    raise unknown("feature", name, space.varying)
+                require_known("feature", getattr(self, key), space.varying)
         for name in (*self.increasing, *self.decreasing):
             if isinstance(space.varying[name], Choice) or (name in self.increasing and name in self.decreasing):
                 raise InputError(f"{name}: only a range can be increasing or decreasing, and not both")

@@ -1,5 +1,7 @@
 """What a study keeps of each round."""
 
+from enum import StrEnum
+
 from pydantic import BaseModel, ConfigDict
 
 from loop.core.score import LabelRule
@@ -37,25 +39,47 @@ class Trial(Record):
     leads_family: bool = False
 
 
-class Score(Record):
-    """Balanced accuracy, with an interval that holds over all the looks that the loop may take."""
+class Estimate(Record):
+    """A figure and its 95% interval."""
 
-    accuracy: float
+    estimate: float
     low: float
     high: float
 
 
 class Round(Record):
+    """The estimates are from validation scenarios. Their intervals hold at whichever of `looks` the loop stops."""
+
     number: int
     rule: LabelRule
+    revision: int = 0  # of the study's runs; it rises when an edited scheme makes some of them outdated
     training_scenarios: int
     training_runs: int
     validation_scenarios: int
     validation_runs: int
-    score: Score | None = None
-    ceiling: Score | None = None
+    looks: int = 1
+    accuracy: Estimate | None = None  # of the label, balanced
+    ceiling: Estimate | None = None  # that the noise between runs puts on it
+    regret: Estimate | None = None  # of best_scheme, on average
+    best_scheme_accuracy: Estimate | None = None
+    throughput_share: float | None = None  # what best_scheme gets of the highest throughput, on average
     members: dict[str, float] = {}
     trials: list[Trial] = []
     curves: list[Curve] = []
     regions: list[Region] = []
     region_share: float | None = None
+
+
+class StopReason(StrEnum):
+    TARGET = "target"
+    BUDGET = "budget"
+    PLATEAU = "plateau"
+    CEILING = "ceiling"
+    ONE_CLASS = "one_class"
+    FAILURES = "failures"
+    EXHAUSTED = "exhausted"
+
+
+class Stopped(Record):
+    reason: StopReason
+    message: str

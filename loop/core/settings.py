@@ -10,15 +10,16 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
 from emulators.base import EmulatorOptions
-from emulators.registry import EMULATORS
+from emulators.registry import EMULATORS, Traits
 from loop.core.knowledge import Knowledge
 from loop.core.score import LabelRule
 from scenarios.checked import Checked, Name, fold, fold_keys
-from scenarios.errors import InputError, located, unknown
+from scenarios.errors import InputError, located, require_known, unknown
+from scenarios.features import Choice
 from scenarios.files import read_text
 from scenarios.presets import preset_text
 from scenarios.region import BoxUnion
-from scenarios.scenario_table import locate_trace
+from scenarios.cells import locate_trace
 from scenarios.space import Space
 
 STRATEGY_NAMES = ("focused", "ale", "cross-ale", "ale-pool", "cross-ale-pool", "confidence", "qbc", "uniform")
@@ -135,11 +136,21 @@ class Settings(Checked):
                 raise unknown(kind, getattr(self, kind), known)
         if isinstance(self.feedback.threshold, dict):
             with located("feedback.threshold"):
-                for name in self.feedback.threshold.keys() - self.space.varying.keys():
-                    raise unknown("feature", name, self.space.varying)
+                require_known("feature", self.feedback.threshold, self.space.varying)
         with located("knowledge"):
             self.knowledge.check(self.space)
         return self
+
+    @property
+    def traits(self) -> Traits:
+        """What the study's emulator supports."""
+        return EMULATORS[self.emulator]
+
+    @property
+    def trace_paths(self) -> list[str]:
+        feature = self.space.features.get("trace", ())
+        values = feature.choices if isinstance(feature, Choice) else [feature]
+        return [value for value in values if isinstance(value, str)]
 
     @cached_property
     def domain(self) -> BoxUnion:
@@ -160,7 +171,7 @@ class Settings(Checked):
     def changed(self, **options: Any) -> "Settings":
         """A copy with options such as `target=0.92` or `jobs=2` in place. None leaves a setting as it is."""
         tables: dict[str, type[Checked]] = {"stop": Stop, "feedback": Feedback, "host": Host}
-        given = self.model_dump() | {"host": self.host.model_dump()}
+        given = self.model_dump(exclude_unset=True) | {"host": self.host.model_dump()}
         flags = {}
         for name, value in options.items():
             if value is None:
@@ -168,9 +179,9 @@ class Settings(Checked):
             table = next((key for key, model in tables.items() if name in model.model_fields), None)
             flags[f"{table}.{name}" if table else name] = f"--{name.replace('_', '-')}"
             if table:
-                given[table][name] = value
-            elif isinstance(value, Mapping) and name != "space" and name in given:
-                given[name] |= dict(value)
+                given.setdefault(table, {})[name] = value
+            elif isinstance(value, Mapping) and name != "space":
+                given[name] = given.get(name, {}) | dict(value)
             else:
                 given[name] = value
         try:

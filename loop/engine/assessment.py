@@ -1,63 +1,62 @@
-"""The first half of a round: fit the committee, distil it, and score the result."""
+"""Scores a round's model on the validation scenarios, which it has never learned from."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from loop.core.accuracy import noise_ceiling, score
-from loop.core.rounds import Round, Score
-from loop.core.score import UNKNOWN
-from loop.engine.schedule import Schedule
-from loop.learning.automl.committee import Committee
-from loop.learning.strategies.base import Situation, Strategy
-from loop.learning.surrogates.distillation import distil
-from loop.learning.surrogates.margins import MIN_ROWS
-from loop.learning.surrogates.model import Answer
-from loop.storage.ledger import REPEAT, TRAINING, VALIDATION, Ledger
+from loop.core.accuracy import estimate_balanced_accuracy, estimate_regret, estimate_share
+from loop.core.examples import Examples
+from loop.core.noise import noise_ceiling
+from loop.core.rounds import Estimate
+from loop.core.score import THROUGHPUT, TINY, UNKNOWN, LabelRule, Labels
+from loop.core.states import Role
+from loop.learning.surrogates.model import Model
+from loop.storage.ledger import Ledger
 
 MIN_REPEATS = 12  # fewer say nothing about the noise
 
 
-class Assessment(NamedTuple):
-    """There are no models while the data holds nothing to learn."""
+def assess(model: Model, ledger: Ledger, looks: int) -> dict[str, Any]:
+    """The figures of a Round, by their fields' names."""
+    validation = ledger.examples(Role.VALIDATION)
+    predicted = model.label.labels(validation.codes)
+    accuracy = estimate_balanced_accuracy(validation.labels, predicted, validation.weights, looks)
+    figures = {"accuracy": accuracy, "ceiling": accuracy and _ceiling(ledger, validation, accuracy)}
+    complete = ledger.complete_validation()
+    if model.schemes is None or not len(complete):
+        return figures
+    return figures | assess_choices(model.predict(complete.codes).best, complete, ledger.rule, looks)
 
-    summary: Round
-    committee: Committee | None = None
-    answer: Answer | None = None
 
-
-def assess(situation: Situation, strategy: Strategy, ledger: Ledger) -> Assessment:
-    settings, training, schedule = situation.settings, situation.training, Schedule(situation.settings)
-    validation = ledger.examples(ledger.in_role(VALIDATION))
-    summary = Round(
-        number=situation.round_number,
-        rule=settings.label,
-        training_scenarios=len(training),
-        training_runs=ledger.runs_spent(TRAINING),
-        validation_scenarios=len(validation),
-        validation_runs=ledger.runs_spent(VALIDATION, REPEAT),
-        ceiling=_ceiling(ledger),
-    )
-    if not (training.has_two_classes or (situation.guide and training.is_complete.sum() >= MIN_ROWS)):
-        return Assessment(summary)
-    committee = strategy.fit(situation)
-    answer = distil(committee, training, ledger.examples(), settings.label, settings.domain, situation.rng)
-    learned = {
-        "score": score(
-            validation.labels, answer.labels(validation.codes), validation.weights, schedule.looks(summary.number)
-        ),
-        "curves": situation.curves(committee, schedule.growth(len(training))),
-        "members": dict(zip(committee.names, committee.weights.tolist(), strict=True)),
-        "trials": list(committee.trials),
+def assess_choices(chosen: Labels, complete: Examples, rule: LabelRule, looks: int) -> dict[str, Any]:
+    """How a choice of scheme does in scenarios that tried every scheme."""
+    rows = np.arange(len(complete))
+    regrets = rule.regrets(complete.measurements)[rows, chosen]
+    figures: dict[str, Any] = {
+        "regret": estimate_regret(regrets, complete.weights, looks),
+        "best_scheme_accuracy": estimate_share(regrets == 0, complete.weights, looks),
     }
-    return Assessment(summary.model_copy(update=learned), committee, answer)
+    throughput_mbps = complete.measurements.metric(THROUGHPUT)
+    if not np.isnan(throughput_mbps[complete.measurements.has_result]).any():
+        throughput_mbps = np.nan_to_num(throughput_mbps)  # a scheme that fails delivers nothing
+        shares = throughput_mbps[rows, chosen] / np.maximum(throughput_mbps.max(axis=1), TINY)
+        figures["throughput_share"] = float(np.average(shares, weights=complete.weights))
+    return figures
 
 
-def _ceiling(ledger: Ledger) -> Score | None:
+def _ceiling(ledger: Ledger, validation: Examples, accuracy: Estimate) -> Estimate | None:
     labels = ledger.labels()
     pairs = [(row.repeat_of, row.id) for row in ledger.rows if row.repeat_of is not None]
-    pairs = [pair for pair in pairs if UNKNOWN not in labels[list(pair)]]
+    pairs = [(first, second) for first, second in pairs if UNKNOWN not in (labels[first], labels[second])]
     if len(pairs) < MIN_REPEATS:
         return None
-    first, second = np.transpose(pairs)
-    return noise_ceiling(labels[first], labels[second], np.array([ledger.rows[index].weight for index in first]))
+    firsts, seconds = np.transpose(pairs)
+    weights = np.array([ledger.rows[first].weight for first in firsts])
+    positive_share = float(np.average(validation.labels, weights=validation.weights))
+    ceiling = noise_ceiling(labels[firsts], labels[seconds], weights, positive_share)
+    # The repeats are few, and the best of all models does at least as well as this one.
+    return Estimate(
+        estimate=max(ceiling.estimate, accuracy.estimate),
+        low=max(ceiling.low, accuracy.low),
+        high=max(ceiling.high, accuracy.high),
+    )

@@ -1,38 +1,50 @@
 """Enters a round's new scenarios in the ledger: to train on, to validate with, and to repeat."""
 
-import json
 from typing import Any
 
+from loop.core.states import EVERY_SCHEME, Role, RunPlan
 from loop.engine.schedule import Batch
 from loop.engine.validation import draw_validation
-from loop.learning.strategies.base import Proposal, Situation
-from loop.learning.surrogates.model import Answer
-from loop.storage.ledger import REPEAT, TRAINING, VALIDATION, Ledger
+from loop.learning.strategies.base import Proposal, Situation, Strategy
+from loop.learning.strategies.run_planning import run_plans
+from loop.learning.surrogates.model import Model
+from loop.storage.ledger import Ledger
 from scenarios.features import Floats
 
 FULL_RUN_SPACING = 10  # every tenth scenario runs all schemes, so that each is seen all over the space
+FULL_VALIDATION = 500  # and so do this many validation scenarios, since regret needs the best score of all
 
 
-def add_batch(ledger: Ledger, situation: Situation, proposal: Proposal, batch: Batch, answer: Answer | None) -> None:
-    """With an `answer` to go by, needless runs are skipped and the validation is weighted."""
+def add_batch(
+    ledger: Ledger, situation: Situation, strategy: Strategy, model: Model | None, proposal: Proposal, batch: Batch
+) -> None:
     settings = situation.settings
+    may_skip = strategy.skips_runs and settings.focus.skip_runs
 
-    def add(role: str, codes: Floats, **columns: Any) -> None:
-        orders = run_orders(answer if settings.focus.skip_runs else None, codes)
-        ledger.add(settings.space.scenarios(codes), role, situation.round_number, run_order=orders, **columns)
+    def add(role: Role, codes: Floats, **columns: Any) -> None:
+        plans = _plans(ledger, role, codes, model if may_skip else None)
+        ledger.add(settings.space.scenarios(codes), role, situation.round_number, plan=plans, **columns)
 
-    add(TRAINING, proposal.codes, region=proposal.region_of)
-    chance = answer.chance if answer and settings.rounds.validation is None else None
-    codes, weights = draw_validation(settings.domain, batch.validation, situation.rng, ledger.codes, chance)
-    add(VALIDATION, codes, weight=weights.tolist())
+    add(Role.TRAINING, proposal.codes, region=proposal.region_of)
+
+    # While every label is the same, validation stays uniform, and so bounds any region that has not been seen.
+    is_weighted = strategy.weights_validation and not settings.rounds.validation and situation.training.has_two_classes
+    vote = model.label.vote if model and is_weighted else None
+    codes, weights = draw_validation(settings.domain, batch.validation, situation.rng, ledger.codes, vote)
+    add(Role.VALIDATION, codes, weight=weights.tolist())
+
     repeated = {row.repeat_of for row in ledger.rows}
-    again = [row.id for row in ledger.rows if row.role == VALIDATION and row.id not in repeated][: batch.repeats]
-    add(REPEAT, ledger.codes[again], repeat_of=again)
+    again = [row.id for row in ledger.rows if row.role == Role.VALIDATION and row.id not in repeated][: batch.repeats]
+    add(Role.REPEAT, ledger.codes[again], repeat_of=again)
 
 
-def run_orders(answer: Answer | None, codes: Floats) -> list[str | None]:
-    """For each scenario, as JSON, the order in which to try the rivals; or None to run them all."""
-    if answer is None:
-        return [None] * len(codes)
-    orders = enumerate(answer.run_orders(codes), 1)
-    return [json.dumps(order) if number % FULL_RUN_SPACING else None for number, order in orders]
+def _plans(ledger: Ledger, role: Role, codes: Floats, model: Model | None) -> list[RunPlan]:
+    """Without a model of the schemes to go by, every scheme runs."""
+    if model is None or model.schemes is None:
+        return [EVERY_SCHEME] * len(codes)
+    plans = run_plans(model.schemes, ledger.rule, codes, with_contenders=role == Role.TRAINING)
+    first_number = int(ledger.in_role(role).sum()) + 1
+    for index, number in enumerate(range(first_number, first_number + len(plans))):
+        if number % FULL_RUN_SPACING == 0 or (role == Role.VALIDATION and number <= FULL_VALIDATION):
+            plans[index] = EVERY_SCHEME
+    return plans

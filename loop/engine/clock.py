@@ -13,6 +13,7 @@ class Clock:
     def __init__(self, resumed_at: float, spent_s: float, max_time_s: float | None) -> None:
         self._zero, self._max_time_s = resumed_at - spent_s, max_time_s or math.inf
         self._reserve_s = FIRST_RESERVE_S
+        self._has_expired = False
 
     @property
     def spent_s(self) -> float:
@@ -25,7 +26,11 @@ class Clock:
 
     @property
     def is_up(self) -> bool:
-        return time.monotonic() >= self.deadline
+        return self._has_expired or time.monotonic() >= self.deadline
+
+    def expire(self) -> None:
+        """Call the time up, because the runs that are wanted no longer fit in it."""
+        self._has_expired = True
 
     @contextlib.contextmanager
     def learning(self) -> Iterator[None]:

@@ -1,30 +1,53 @@
-"""How long a study in real time may take."""
+"""Says how many runs, and how much time, a study in real time may take at the most."""
 
 import math
 
 import numpy as np
 
 from emulators.launch import Launcher, Request
-from loop.core.settings import Settings
+from loop.core.progress import Progress
 from loop.engine.schedule import Schedule
 from scenarios.sampling import sample
 from scenarios.wording import duration
 
 PACKING = 0.7  # the share of the admitted CPU that real runs manage to fill
+SAMPLE = 200
+ROUND_S = 15.0  # of learning, generously
+SLOWER_LATER = 1.5  # how much slower than its first runs a program's later ones may be
 
 
-def forecast(settings: Settings, launcher: Launcher) -> str:
-    schedule = Schedule(settings)
-    scenarios = settings.space.scenarios(sample(settings.domain, 200, np.random.default_rng(0)))
-    requests = [Request(scenario, scheme, 0) for scenario in scenarios for scheme in settings.label.schemes]
-    run_s = launcher.seconds_for(requests) / len(requests) / PACKING
-    if run_s == 0 or settings.host.scheduler:
-        return f"This study may make up to {schedule.most_runs:,} runs."
-    label_s = run_s * len(settings.label.schemes)
-    # Each wave of a round waits for its last run.
-    waits_s = schedule.planned_rounds * len(settings.label.rivals) * launcher.seconds_for(requests[:1])
-    total_s = min(run_s * schedule.most_runs + waits_s, settings.stop.max_time or math.inf)
-    return (
-        f"On {launcher.emulator.name}, this host labels a scenario in about {duration(label_s)}, "
-        f"so the study may take up to about {duration(total_s)}. Ctrl-C loses only the runs in flight."
-    )
+class Forecast:
+    """An emulator of networks takes a run's `duration_s`. What a user's program takes is known once it has run."""
+
+    def __init__(self, schedule: Schedule, launcher: Launcher, progress: Progress) -> None:
+        self._schedule, self._launcher, self._progress = schedule, launcher, progress
+        self._settings = schedule.settings
+        self._has_given_time = not launcher.emulator.is_real_time
+
+    def announce(self) -> None:
+        if not self._launcher.emulator.is_real_time:
+            return
+        runs = self._schedule.most_runs
+        self._progress.say(f"This study may make up to {runs:,} runs. Ctrl-C loses only those in flight.")
+        settings = self._settings
+        if settings.traits.knows_networks and not settings.host.scheduler:
+            scenarios = settings.space.scenarios(sample(settings.domain, SAMPLE, np.random.default_rng(0)))
+            requests = [Request(scenario, scheme, 0) for scenario in scenarios for scheme in settings.label.schemes]
+            run_s = self._launcher.seconds_for(requests) / len(requests) / PACKING
+            self._give_time(run_s, longest_run_s=max(self._launcher.seconds_for([one]) for one in requests))
+
+    def see_wave(self, runs: int, seconds: float) -> None:
+        if not self._has_given_time:
+            run_s = SLOWER_LATER * seconds / runs
+            self._give_time(run_s, longest_run_s=min(run_s * (self._settings.host.jobs or 2), seconds))
+
+    def _give_time(self, run_s: float, longest_run_s: float) -> None:
+        """`run_s` is the wall time for each run when the host is full. Each wave of a round waits for its last run."""
+        schedule, schemes = self._schedule, len(self._settings.label.schemes)
+        waits_s = schedule.planned_rounds * (ROUND_S + schemes * longest_run_s)
+        total_s = min(run_s * schedule.most_runs + waits_s, self._settings.stop.max_time or math.inf)
+        self._progress.say(
+            f"On {self._launcher.emulator.name}, this host labels a scenario in about {duration(run_s * schemes)}, "
+            f"so the study may take up to {duration(total_s)}, unless runs have to be tried again."
+        )
+        self._has_given_time = True

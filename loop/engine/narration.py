@@ -1,23 +1,22 @@
 """A study's progress in a network engineer's words."""
 
-from loop.core.rounds import Round, Score
+from loop.core.rounds import Round
+from loop.core.meaning import accuracy_words, shortfall
 from loop.core.settings import Settings
 from scenarios.wording import describe, percent
 
 SHOWN_REGIONS = {"focus": 1, "ale": 3}
 
 
-def accuracy_words(score: Score) -> str:
-    return f"{score.accuracy:.3f} ({score.low:.3f} to {score.high:.3f})"
-
-
 def round_line(settings: Settings, summary: Round) -> str:
     runs = summary.training_runs + summary.validation_runs
     line = f"Round {summary.number}: {summary.training_scenarios:,} scenarios, {runs:,} runs in all. "
-    if summary.score:
-        line += f"Accuracy {accuracy_words(summary.score)}."
+    if summary.accuracy:
+        line += f"Accuracy {accuracy_words(summary.accuracy)}."
     else:
         line += "No accuracy yet: that needs scenarios of both kinds."
+    if summary.regret:
+        line += f" Regret {shortfall(summary.regret.estimate):.1%}."
     return f"{line} {where_next(settings, summary)}".strip()
 
 

@@ -2,52 +2,61 @@
 
 import numpy as np
 
-from emulators.launch import Request, seed_of
+from emulators.launch import Launcher
+from emulators.registry import SIMULATOR
 from loop.core.examples import Examples
 from loop.core.progress import Progress
 from loop.core.settings import Settings
-from loop.engine.launching import make_launcher
-from loop.learning.surrogates.margins import Margins, fit_margins
+from loop.core.states import Role
+from loop.engine.closed_loop import Loop
+from loop.engine.launching import launch, make_launcher
+from loop.engine.wanted import next_runs
+from loop.learning.surrogates.low_fidelity import LowFidelityPrior
+from loop.learning.surrogates.margins import fit_margins
+from loop.storage import database
+from loop.storage.ledger import Ledger
 from scenarios.errors import InputError
 from scenarios.features import Floats
 from scenarios.region import BoxUnion
 from scenarios.sampling import sample
 
 SCENARIOS = 1200
+MIN_SCENARIOS = 50
 MAX_SECONDS = 60
-PRIOR_SHARE = 0.25
+PRIOR_SHARE = 0.25  # of the scenarios, drawn where the operator expects the boundary
 
 
-def simulated_guide(settings: Settings, progress: Progress) -> Margins | None:
-    """None if the simulator cannot run the study. One seed gives one guide, so it is made afresh and not stored."""
-    settings = settings.changed(emulator="sim", host={"jobs": None, "scheduler": None})
+def simulated_prior(settings: Settings, progress: Progress) -> LowFidelityPrior | None:
+    """None if the simulator cannot run the study. One seed gives one prior, so it is made afresh and not stored."""
+    settings = settings.changed(emulator=SIMULATOR, host={"jobs": None, "scheduler": None})
     try:
         launcher = make_launcher(settings)
     except InputError:
         return None
-    space, rule, rng = settings.space, settings.label, np.random.default_rng([settings.seed, 0, 1])
-    places = settings.knowledge.allowed(BoxUnion(space, settings.knowledge.places(space)))
-    favoured = sample(places, round(PRIOR_SHARE * SCENARIOS), rng)
-    codes = rng.permutation(
-        np.concatenate([favoured, sample(settings.domain, SCENARIOS - len(favoured), rng, favoured)])
-    )
-    scenarios = space.scenarios(codes)
-    seconds = np.cumsum([launcher.emulator.cost(scenario, rule.candidate).seconds for scenario in scenarios])
-    count = max(int(np.searchsorted(seconds * len(rule.schemes), MAX_SECONDS)), min(50, len(codes)))
-    requests = [
-        Request(scenarios[row], s, seed_of(settings.seed, row, s)) for row in range(count) for s in rule.schemes
-    ]
-
-    progress.begin("learning from sim first", len(requests))
+    progress.begin("learning from sim first")
     launcher.check()
-    metrics: Floats = np.full((2, len(requests)), np.nan)
-    for batch in launcher.run(requests):
-        progress.advance(len(batch))
-        for index, outcome in batch:
-            metrics[:, index] = outcome.throughput_mbps, outcome.delay_p95_ms
-    throughput_mbps, delay_ms = metrics.reshape(2, count, -1)
-    labels = rule.labels(throughput_mbps, delay_ms, space.column("flows", codes[:count], 1))
-    model = fit_margins(
-        Examples(codes[:count], labels, throughput_mbps, delay_ms, np.ones(count)), rule, settings.domain, rng
-    )
-    return model.means if model else None
+    rng = np.random.default_rng([settings.seed, 0, 1])
+    examples = measure_all(settings, launcher, _affordable_scenarios(settings, launcher, rng), progress)
+    margins = fit_margins(examples, settings.label, settings.domain, rng)
+    return margins and LowFidelityPrior(examples, margins.means)
+
+
+def measure_all(settings: Settings, launcher: Launcher, codes: Floats, progress: Progress) -> Examples:
+    """Run every scheme in these scenarios, outside any stored study."""
+    with database.in_memory() as store:
+        loop = Loop(Ledger(store, settings))
+        loop.ledger.add(settings.space.scenarios(codes), Role.TRAINING, 0)
+        for results in launch(launcher, next_runs(loop.ledger), progress):
+            loop.tell(results)
+        return loop.ledger.examples()
+
+
+def _affordable_scenarios(settings: Settings, launcher: Launcher, rng: np.random.Generator) -> Floats:
+    space, knowledge = settings.space, settings.knowledge
+    places = knowledge.allowed(BoxUnion(space, knowledge.places(space)))
+    favoured = sample(places, round(PRIOR_SHARE * SCENARIOS), rng)
+    others = sample(settings.domain, SCENARIOS - len(favoured), rng, favoured)
+    codes = rng.permutation(np.concatenate([favoured, others]))
+    run_s = [launcher.emulator.cost(scenario, settings.label.candidate).seconds for scenario in space.scenarios(codes)]
+    affordable = int(np.searchsorted(np.cumsum(run_s) * len(settings.label.schemes), MAX_SECONDS))
+    return codes[: max(affordable, MIN_SCENARIOS)]

@@ -1,21 +1,36 @@
-"""How far a stored study has come."""
+"""How far a stored study has come: the keys of `aleloop status --json`."""
 
 from pathlib import Path
 from typing import TypedDict
 
+from loop.core.meaning import meaning_of_best
+from loop.core.rounds import Estimate
 from loop.core.score import UNKNOWN
-from loop.storage.ledger import REPEAT, SKIPPED, TRAINING, VALIDATION
+from loop.core.states import Role, RunState
+from loop.engine.coverage import Part, failing_parts, uncovered_part
+from loop.engine.nothing_found import why_nothing_was_found
 from loop.storage.snapshot import Snapshot
-from scenarios.wording import duration
+
+
+class Figure(TypedDict):
+    estimate: float
+    interval: list[float]
 
 
 class Status(TypedDict):
     stop_reason: str | None
     message: str | None
+    best_means: str
+    nothing_found: str | None
     balanced_accuracy: float | None
     interval: list[float] | None
+    regret: Figure | None
+    best_scheme_accuracy: Figure | None
+    throughput_share: float | None
     noise_ceiling: float | None
     noise_ceiling_interval: list[float] | None
+    failing: dict[str, Part]
+    uncovered: Part | None
     target: float | None
     rounds: int
     training_scenarios: int
@@ -24,6 +39,7 @@ class Status(TypedDict):
     validation_runs: int
     skipped_runs: int
     failed_runs: int
+    outdated_runs: int
     seconds: float
     emulator: str
     strategy: str
@@ -36,23 +52,31 @@ def status(folder: str | Path) -> Status:
 
 def status_of(study: Snapshot) -> Status:
     ledger, last = study.ledger, study.last_round
-    score, ceiling = (last.score, last.ceiling) if last else (None, None)
+    accuracy, ceiling = _figure(last and last.accuracy), _figure(last and last.ceiling)
     is_labelled = ledger.labels() != UNKNOWN
     return Status(
-        stop_reason=study.stopped.reason if study.stopped else None,
+        stop_reason=study.stopped.reason.value if study.stopped else None,
         message=study.stopped.message if study.stopped else None,
-        balanced_accuracy=score.accuracy if score else None,
-        interval=[score.low, score.high] if score else None,
-        noise_ceiling=ceiling.accuracy if ceiling else None,
-        noise_ceiling_interval=[ceiling.low, ceiling.high] if ceiling else None,
+        best_means=meaning_of_best(ledger.rule),
+        nothing_found=why_nothing_was_found(study),
+        balanced_accuracy=accuracy["estimate"] if accuracy else None,
+        interval=accuracy["interval"] if accuracy else None,
+        regret=_figure(last and last.regret),
+        best_scheme_accuracy=_figure(last and last.best_scheme_accuracy),
+        throughput_share=last.throughput_share if last else None,
+        noise_ceiling=ceiling["estimate"] if ceiling else None,
+        noise_ceiling_interval=ceiling["interval"] if ceiling else None,
+        failing=failing_parts(ledger),
+        uncovered=uncovered_part(ledger),
         target=study.settings.stop.target,
         rounds=len(study.rounds),
-        training_scenarios=int((is_labelled & ledger.in_role(TRAINING)).sum()),
-        training_runs=ledger.runs_spent(TRAINING),
-        validation_scenarios=int((is_labelled & ledger.in_role(VALIDATION)).sum()),
-        validation_runs=ledger.runs_spent(VALIDATION, REPEAT),
-        skipped_runs=sum(run.status == SKIPPED for run in ledger.runs.values()),
+        training_scenarios=int((is_labelled & ledger.in_role(Role.TRAINING)).sum()),
+        training_runs=ledger.runs_spent(Role.TRAINING),
+        validation_scenarios=int((is_labelled & ledger.in_role(Role.VALIDATION)).sum()),
+        validation_runs=ledger.runs_spent(Role.VALIDATION, Role.REPEAT),
+        skipped_runs=sum(run.state == RunState.SKIPPED for run in ledger.runs.values()),
         failed_runs=len(ledger.failures()),
+        outdated_runs=len(ledger.outdated),
         seconds=round(study.spent_s, 1),
         emulator=study.settings.emulator,
         strategy=study.settings.strategy,
@@ -60,16 +84,5 @@ def status_of(study: Snapshot) -> Status:
     )
 
 
-def status_text(result: Status) -> str:
-    lines = {"stopped": f"{result['stop_reason']}: {result['message']}" if result["stop_reason"] else "not yet"}
-    if result["interval"]:
-        low, high = result["interval"]
-        lines["accuracy"] = f"{result['balanced_accuracy']:.3f} balanced, 95% interval {low:.3f} to {high:.3f}"
-    if result["noise_ceiling_interval"]:
-        low, high = result["noise_ceiling_interval"]
-        lines["ceiling"] = f"{result['noise_ceiling']:.2f} ({low:.2f} to {high:.2f}), set by the noise between runs"
-    lines["training"] = f"{result['training_scenarios']:,} scenarios, {result['training_runs']:,} runs"
-    lines["validation"] = f"{result['validation_scenarios']:,} scenarios, {result['validation_runs']:,} runs"
-    lines["other runs"] = f"{result['skipped_runs']:,} skipped as needless, {result['failed_runs']:,} failed"
-    lines["spent"] = f"{result['rounds']} rounds in {duration(result['seconds'])}, on {result['emulator']}"
-    return "\n".join(f"{name:<12}{text}" for name, text in lines.items())
+def _figure(estimate: Estimate | None) -> Figure | None:
+    return None if estimate is None else Figure(estimate=estimate.estimate, interval=[estimate.low, estimate.high])

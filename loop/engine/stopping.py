@@ -1,88 +1,85 @@
 """When the loop should stop, and why."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from loop.core.accuracy import balanced_accuracy
 from loop.core.examples import Examples
-from loop.core.rounds import Round
+from loop.core.rounds import Round, Stopped, StopReason
 from loop.core.score import Labels
-from loop.core.settings import Settings
+from loop.core.states import Role
+from loop.engine.one_class import largest_unseen_share, one_class_advice
 from loop.engine.schedule import Batch, Schedule
-from loop.learning.surrogates.model import Answer
-from loop.storage.ledger import TRAINING, VALIDATION, Ledger
-from scenarios.wording import percent, scheme_name
+from loop.engine.wanted import open_scenarios
+from loop.learning.surrogates.label_model import LabelModel
+from loop.learning.surrogates.model import Model
+from loop.storage.ledger import Ledger
 
-ONE_CLASS_ROUNDS = 4
+NEGLIGIBLE_SHARE = 0.01  # of the space; a region that may be larger is worth looking for
 CEILING_ROUNDS = 3
 PLATEAU_DATA_FACTOR = 3
 PLATEAU_GAIN = 0.01
+PLATEAU_Z = 1.28  # 90% confidence
 
-
-class Stopped(NamedTuple):
-    reason: str
-    message: str
-
-
-EXHAUSTED = Stopped("exhausted", "Every scenario of the space has been emulated.")
+EXHAUSTED = Stopped(reason=StopReason.EXHAUSTED, message="Every scenario of the space has been emulated.")
 
 
 def budget_stop(schedule: Schedule, ledger: Ledger, next_batch: Batch, is_time_up: bool) -> Stopped | None:
     max_scenarios = schedule.sizes.max_scenarios
-    if not next_batch.training and ledger.in_role(TRAINING).sum() >= max_scenarios:
-        spent = f"{max_scenarios:,} training scenarios"
-    elif next_batch.training and schedule.settings.stop.max_time and (is_time_up or ledger.unfinished()):
+    if is_time_up:
         spent = f"{schedule.settings.stop.max_time:g} s"
-    elif not next_batch.training or ledger.unfinished():
+    elif not next_batch.training and ledger.in_role(Role.TRAINING).sum() >= max_scenarios:
+        spent = f"{max_scenarios:,} training scenarios"
+    elif not next_batch.training or open_scenarios(ledger):
         spent = f"{schedule.max_runs:,.0f} runs"
     else:
         return None
-    everything = ledger.examples()
-    advice = f" {_one_class_advice(schedule.settings, everything)}" if everything.has_one_class else ""
-    return Stopped("budget", f"The budget of {spent} is spent.{advice}")
+    advice = f" {one_class_advice(ledger)}" if ledger.examples().has_one_class else ""
+    return Stopped(reason=StopReason.BUDGET, message=f"The budget of {spent} is spent.{advice}")
 
 
-def early_stop(settings: Settings, ledger: Ledger, now: Round, answer: Answer | None) -> Stopped | None:
-    if (target := settings.stop.target) is None:
+def early_stop(ledger: Ledger, now: Round, model: Model | None) -> Stopped | None:
+    stop = ledger.settings.stop
+    if stop.target is None:
         return None
-    everything = ledger.examples()
+    # A budget of scenarios that the user has set is spent on the search, however little is left to find.
+    if ledger.examples().has_one_class and not stop.max_scenarios and largest_unseen_share(ledger) <= NEGLIGIBLE_SHARE:
+        return Stopped(reason=StopReason.ONE_CLASS, message=one_class_advice(ledger))
+    accuracy, ceiling = now.accuracy, now.ceiling
+    if accuracy is None or model is None:
+        return None
+    if accuracy.low >= stop.target:
+        message = f"The accuracy is at least {accuracy.low:.3f}, which meets the target of {stop.target:g}."
+        return Stopped(reason=StopReason.TARGET, message=message)
+
     earlier = [past for past in ledger.store.rounds() if past.number < now.number]
-    if everything.has_one_class and len(earlier) + 1 >= ONE_CLASS_ROUNDS:
-        return Stopped("one_class", _one_class_advice(settings, everything))
-    if now.score is None or answer is None:
-        return None
-    if now.score.low >= target:
-        return Stopped("target", f"The accuracy is at least {now.score.low:.3f}, which meets the target of {target:g}.")
-    ceiling = now.ceiling
-    is_out_of_reach = ceiling and ceiling.high < target and len(earlier) + 1 >= CEILING_ROUNDS
-    if ceiling and is_out_of_reach and now.score.high >= ceiling.accuracy:
-        return Stopped(
-            "ceiling",
-            f"The target of {target:g} is out of reach: repeated runs of one scenario differ so often that no model "
-            f"can pass about {ceiling.accuracy:.3f}. More data will not help; longer runs or a tie margin may.",
+    if ceiling and ceiling.high < stop.target and accuracy.high >= ceiling.estimate and now.number >= CEILING_ROUNDS:
+        message = (
+            f"The target of {stop.target:g} is out of reach: repeated runs of one scenario differ so often that no "
+            f"model can pass about {ceiling.estimate:.3f}. More data will not help; longer runs or a tie margin may."
         )
-    if settings.stop.plateau and now.score.accuracy < target and _has_plateaued(ledger, earlier, now, answer):
-        return Stopped(
-            "plateau",
+        return Stopped(reason=StopReason.CEILING, message=message)
+    if stop.plateau and accuracy.estimate < stop.target and _has_plateaued(ledger, earlier, now, model.label):
+        message = (
             f"{PLATEAU_DATA_FACTOR} times the data has added less than {PLATEAU_GAIN:g} to the accuracy, "
-            f"which stays below the target of {target:g}.",
+            f"which stays below the target of {stop.target:g}."
         )
+        return Stopped(reason=StopReason.PLATEAU, message=message)
     return None
 
 
-def _has_plateaued(ledger: Ledger, earlier: Sequence[Round], now: Round, answer: Answer) -> bool:
-    """Compares with the last round that had a fraction of today's data, and today's label rule."""
+def _has_plateaued(ledger: Ledger, earlier: Sequence[Round], now: Round, model: LabelModel) -> bool:
+    """Compares with the last round that had a fraction of today's data, and today's rule and schemes."""
     most_scenarios = now.training_scenarios / PLATEAU_DATA_FACTOR
-    fit = [
-        past for past in earlier if past.score and past.rule == now.rule and past.training_scenarios <= most_scenarios
-    ]
-    if not (fit and (stored := ledger.store.answer(fit[-1].number))):
+    alike = [past for past in earlier if past.accuracy and (past.rule, past.revision) == (now.rule, now.revision)]
+    smaller = [past for past in alike if past.training_scenarios <= most_scenarios]
+    stored = ledger.store.models(smaller[-1].number)[0] if smaller else None
+    if stored is None:
         return False
-    validation = ledger.examples(ledger.in_role(VALIDATION))
-    before = Answer.load(ledger.space, stored)
-    return _gain_is_small(validation, before.labels(validation.codes), answer.labels(validation.codes))
+    validation = ledger.examples(Role.VALIDATION)
+    before = LabelModel.load(ledger.space, stored)
+    return _gain_is_small(validation, before.labels(validation.codes), model.labels(validation.codes))
 
 
 def _gain_is_small(validation: Examples, before: Labels, after: Labels) -> bool:
@@ -91,31 +88,4 @@ def _gain_is_small(validation: Examples, before: Labels, after: Labels) -> bool:
     gain = balanced_accuracy(labels, after, weights) - balanced_accuracy(labels, before, weights)
     shares = weights / np.bincount(labels, weights)[labels] / 2
     standard_error = np.sqrt(np.sum(shares[before != after] ** 2) + np.mean(shares**2))
-    return bool(gain + 1.28 * standard_error < PLATEAU_GAIN)
-
-
-def _one_class_advice(settings: Settings, examples: Examples) -> str:
-    rule = settings.label
-    name, count = scheme_name(rule.candidate), len(examples)
-    if examples.labels[0] == 1:
-        mend = (
-            "Set a throughput floor, so that sending little cannot win; add" if not rule.floor_mbps_per_flow else "Add"
-        )
-        opening = f"{name} is best in all {count} scenarios, so there is no boundary to learn"
-        return f"{opening}. {mend} rivals, or widen the space."
-    opening = f"{name} is best in none of {count} scenarios, so there is no boundary to learn"
-    measured = examples[~np.isnan(examples.throughput_mbps[:, 0])]
-    if not len(measured):
-        return f"{opening}. Widen the space."
-    flows = settings.space.column("flows", measured.codes, 1)
-    below_floor = np.mean(measured.throughput_mbps[:, :1] < rule.floor_mbps(measured.throughput_mbps, flows))
-    if below_floor >= 0.5:
-        return (
-            f"{opening}: it misses the throughput floor in {percent(float(below_floor))} of them. "
-            "Lower label.floor_mbps_per_flow, or widen the space."
-        )
-    winner = rule.schemes[np.bincount(rule.winners(measured.throughput_mbps, measured.delay_ms, flows)).argmax()]
-    return (
-        f"{opening}: {scheme_name(winner)} most often beats it on {rule.objective}. "
-        "Change the objective or the rivals, allow a tie margin, or widen the space."
-    )
+    return bool(gain + PLATEAU_Z * standard_error < PLATEAU_GAIN)

@@ -15,18 +15,18 @@ DENSITY_LIMITS = (0.35, 6.0)
 
 
 def draw_validation(
-    domain: BoxUnion, count: int, rng: np.random.Generator, taken: Floats, chance: Callable[[Floats], Floats] | None
+    domain: BoxUnion, count: int, rng: np.random.Generator, taken: Floats, vote: Callable[[Floats], Floats] | None
 ) -> tuple[Floats, Floats]:
-    """Codes and weights. With a model's `chance` of label 1, more are drawn where it may err, and weigh less."""
-    if chance is None or count == 0 or np.isfinite(domain.space.size):
+    """Codes and weights. With a model's `vote` for label 1, more are drawn where it may err, and weigh less."""
+    if vote is None or count == 0 or np.isfinite(domain.space.size):
         codes = sample(domain, count, rng, taken)
         return codes, np.ones(len(codes))
     pool = sample(domain, max(POOL_PER_DRAW * count, MIN_POOL), rng, taken)
-    chances = chance(pool)
+    votes = vote(pool)
     # Neyman's allocation for balanced accuracy: by the spread of the error, and the rarity of the class.
-    positive_share = np.clip(np.mean(chances >= 0.5), 0.02, 0.98)
-    rarity = np.where(chances >= 0.5, 1 / positive_share, 1 / (1 - positive_share))
-    density = np.sqrt(chances * (1 - chances) + SURE_ERROR_RATE) * rarity
+    positive_share = np.clip(np.mean(votes >= 0.5), 0.02, 0.98)
+    rarity = np.where(votes >= 0.5, 1 / positive_share, 1 / (1 - positive_share))
+    density = np.sqrt(votes * (1 - votes) + SURE_ERROR_RATE) * rarity
     density = np.clip(density / density.mean(), *DENSITY_LIMITS)
     density /= density.mean()
     chosen = rng.choice(len(pool), count, replace=False, p=density / len(pool))

@@ -1,12 +1,13 @@
 """A stored study's data as tables."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from emulators.base import METRICS
 from loop.core.score import UNKNOWN
-from loop.storage.ledger import REPEAT
+from loop.core.states import Role
 from loop.storage.snapshot import Snapshot
+from scenarios.files import require_writable
 from scenarios.rows import Rows
 from scenarios.wording import describe
 
@@ -16,56 +17,51 @@ if TYPE_CHECKING:
 
 def export(folder: str | Path, out: str | Path | None = None, runs: bool = False) -> "pd.DataFrame":
     """The labelled scenarios, or with `runs` every run."""
-    return exported_rows(folder, runs).frame(out)
+    return exported_rows(Snapshot.of(folder), out, runs).frame(out)
 
 
-def exported_rows(folder: str | Path, runs: bool) -> Rows:
-    study = Snapshot.of(folder)
+def exported_rows(study: Snapshot, out: str | Path | None, runs: bool) -> Rows:
+    """`out` is only checked here."""
+    if out:
+        require_writable(Path(out), study.settings.trace_paths)
     return _run_rows(study) if runs else _scenario_rows(study)
 
 
 def _run_rows(study: Snapshot) -> Rows:
     ledger = study.ledger
-    rows = [
-        {
-            **ledger.scenarios[run.scenario],
-            **run._asdict(),
-            "role": ledger.rows[run.scenario].role,
-            "round": ledger.rows[run.scenario].round,
-        }
-        for _, run in sorted(ledger.runs.items())
-    ]
-    names = [
-        *ledger.space.features,
-        "scheme",
-        "status",
-        *METRICS,
-        "role",
-        "round",
-        "emulator",
-        "version",
-        "seed",
-        "detail",
-    ]
-    return Rows.of_records(names, rows)
+    runs = [run for _, run in sorted(ledger.runs.items())]
+    front: dict[str, list[Any]] = {
+        name: [ledger.scenarios[run.scenario][name] for run in runs] for name in ledger.space.features
+    }
+    front |= {"scheme": [run.scheme for run in runs], "status": [run.status for run in runs]}
+    back: dict[str, list[Any]] = {
+        "role": [ledger.rows[run.scenario].role.value for run in runs],
+        "round": [ledger.rows[run.scenario].round for run in runs],
+    }
+    back |= {name: [getattr(run, name) for run in runs] for name in ("emulator", "version", "seed", "detail")}
+
+    metrics = {}
+    for name in dict.fromkeys([*METRICS, *sorted({name for run in runs for name in run.metrics})]):
+        column = f"measured_{name}" if name in front or name in back else name
+        metrics[column] = [run.metrics.get(name) for run in runs]
+    return Rows(front | metrics | back)
 
 
 def _scenario_rows(study: Snapshot) -> Rows:
     ledger, schemes = study.ledger, study.settings.label.schemes
     regions = {past.number: [describe(ledger.space, region.box) for region in past.regions] for past in study.rounds}
-    rows = [
+    labels, winners = ledger.labels().tolist(), ledger.winners().tolist()
+    records = [
         {
-            **scenario,
-            "label": label,
-            "best_scheme": schemes[winner] if winner != UNKNOWN else None,
-            "role": row.role,
+            **ledger.scenarios[row.id],
+            "label": labels[row.id],
+            "best_scheme": None if winners[row.id] == UNKNOWN else schemes[winners[row.id]],
+            "role": row.role.value,
             "round": row.round,
             "weight": row.weight,
             "region": regions[row.round][row.region] if row.region is not None and row.round in regions else None,
         }
-        for row, scenario, label, winner in zip(
-            ledger.rows, ledger.scenarios, ledger.labels().tolist(), ledger.winners().tolist(), strict=True
-        )
-        if label != UNKNOWN and row.role != REPEAT
+        for row in ledger.rows
+        if labels[row.id] != UNKNOWN and row.role != Role.REPEAT
     ]
-    return Rows.of_records([*ledger.space.features, "label", "best_scheme", "role", "round", "weight", "region"], rows)
+    return Rows.of_records([*ledger.space.features, "label", "best_scheme", "role", "round", "weight", "region"], records)

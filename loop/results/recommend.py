@@ -1,117 +1,138 @@
 """A study's answer for given networks."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from loop.core.settings import Settings
+from loop.core.progress import QUIET, Progress
+from loop.core.score import NEAR_TIE, THROUGHPUT, TINY, UNKNOWN, LabelRule
 from loop.core.threads import single_threaded_algebra
-from loop.learning.surrogates.model import NO_SCHEME
-from loop.storage.snapshot import stored_answer
-from scenarios.checked import fold
-from scenarios.errors import InputError, located
-from scenarios.features import Floats, Range
-from scenarios.network import DEFAULTS, Network
+from loop.learning.surrogates.model import Prediction
+from loop.learning.surrogates.scheme_model import Forecast
+from loop.results.networks import codes_of, outside_notes
+from loop.storage.snapshot import Findings
+from scenarios.conditions import ColumnMeanings, ConditionTable
+from scenarios.features import Floats, Mask
+from scenarios.files import require_writable
 from scenarios.rows import Rows
-from scenarios.scenario_table import CONDITIONS, read_columns, text_features
 from scenarios.tables import Table, TableSource
-from scenarios.wording import amount
 
 if TYPE_CHECKING:
     import pandas as pd
 
-PER_SCHEME = ("probability", "throughput_mbps", "delay_p95_ms")
+CHANCE_DECIMALS = 4
+SIGNIFICANT_DIGITS = 4
+
+
+class Recommendation(NamedTuple):
+    rows: Rows
+    rule: LabelRule
+    metrics: list[str]  # those that are predicted for each scheme
+    throughput_share: float | None  # what the study's advice gets of the highest throughput, over the whole space
 
 
 def recommend(
-    folder: str | Path, scenarios: TableSource | None = None, out: str | Path | None = None, **network: Any
+    folder: str | Path,
+    scenarios: TableSource | None = None,
+    out: str | Path | None = None,
+    columns: ColumnMeanings | None = None,
+    progress: Progress = QUIET,
+    **network: Any,
 ) -> "pd.DataFrame":
     """For a table of scenarios, or for one network such as `rate_mbps=10, delay_ms=20, ...`.
 
-    Adds `label`, `probability` and `best_scheme`; `ranking`; `outside`, which names any feature beyond the
-    studied space; and each scheme's probability, expected throughput and expected delay.
+    docs/using-the-answer.md lists the columns that it adds.
     """
-    return recommended_rows(folder, [network] if scenarios is None else scenarios).frame(out)
+    source = Table.of_options(network) if scenarios is None else scenarios
+    return recommendation(folder, source, out, columns, progress).rows.frame(out)
 
 
-def recommended_rows(folder: str | Path, scenarios: TableSource) -> Rows:
-    settings, answer = stored_answer(folder)
-    space, schemes = settings.space, settings.label.schemes
-    table = Table.load(scenarios, space.features)
-    columns = read_columns(table, dict.fromkeys([*space.features, *CONDITIONS]), text_features(space))
-    codes = _codes(table, settings, columns)
+def recommendation(
+    folder: str | Path, source: TableSource | Table, out: str | Path | None, columns: ColumnMeanings | None, progress: Progress
+) -> Recommendation:
+    """`out` is only checked here, so that no work is spent on what cannot be written."""
+    findings = Findings.of(folder)
+    settings, model = findings.settings, findings.required_model()
+    table = ConditionTable.read(source, settings.space, knows_networks=settings.traits.knows_networks, columns=columns)
+    if out:
+        require_writable(Path(out), table.files)
+    codes = codes_of(table, settings)
+    for note in table.notes():
+        progress.say(note)
     with single_threaded_algebra():
-        ranking = answer.rank(codes)
-    order = np.argsort(
-        -np.nan_to_num(ranking.chances) - 2 * (np.arange(len(schemes)) == ranking.best[:, None]), axis=1, kind="stable"
-    )
-    added: dict[str, list[Any]] = {
-        "label": (ranking.best == 0).astype(int).tolist(),
-        "probability": ranking.chances[:, 0].round(4).tolist(),
-        "best_scheme": [None if best == NO_SCHEME else schemes[best] for best in ranking.best.tolist()],
-        "ranking": [" ".join(schemes[i] for i in row) if answer.performance else None for row in order.tolist()],
-        "outside": _outside(settings, columns, codes),
+        prediction = model.predict(codes)
+
+    added = _choice_columns(prediction, settings.label) | {"outside": outside_notes(table, settings, codes)}
+    added |= _scheme_columns(prediction, settings.label)
+    metrics = list(prediction.forecast.metrics) if prediction.forecast else []
+    throughput_share = findings.last_round.throughput_share if findings.last_round else None
+    return Recommendation(table.joined(added), settings.label, metrics, throughput_share)
+
+
+def _choice_columns(prediction: Prediction, rule: LabelRule) -> dict[str, list[Any]]:
+    schemes, forecast = rule.schemes, prediction.forecast
+    columns: dict[str, list[Any]] = {
+        "label": prediction.labels.tolist(),
+        "probability": prediction.chances[:, 0].round(CHANCE_DECIMALS).tolist(),
+        "best_scheme": [None if best == UNKNOWN else schemes[best] for best in prediction.best.tolist()],
     }
-    for index, scheme in enumerate(schemes):
-        for name, values, digits in zip(PER_SCHEME, ranking[:3], (4, 3, 1), strict=True):
-            added[f"{scheme}_{name}"] = values[:, index].round(digits).tolist()
-    return Rows(table.columns(columns, without=added) | added)
+    if forecast is None:
+        return columns | {"ranking": [None] * len(prediction.best)}
+
+    is_best = np.arange(len(schemes)) == prediction.best[:, None]
+    shortfalls = forecast.regrets - forecast.regrets[is_best][:, None]
+    columns["ranking"] = [" ".join(schemes[index] for index in row) for row in forecast.ranking.tolist()]
+    columns["near_tie"] = _names(schemes, (shortfalls < NEAR_TIE) & ~is_best & ~forecast.is_unfit)
+    columns["fails"] = _names(schemes, forecast.is_failing)
+    columns["misses_limits"] = _names(schemes, forecast.is_unfit & ~forecast.is_failing)
+    if THROUGHPUT in forecast.metrics:
+        throughput_mbps = np.where(forecast.is_failing, 0, forecast.metrics[THROUGHPUT])
+        highest_mbps = np.maximum(np.fmax.reduce(throughput_mbps, axis=1), TINY)
+        columns["throughput_share"] = (throughput_mbps[is_best] / highest_mbps).round(3).tolist()
+    return columns
 
 
-def ranking_text(row: Mapping[str, Any]) -> str:
-    lines = [
-        f"best_scheme: {row['best_scheme'] or 'a rival'} (label {row['label']}, probability {row['probability']:.2f})"
-    ]
-    if row["ranking"]:
-        lines.append(f"{'scheme':<18}{'chance best':>11}{'Mbit/s':>10}{'p95 delay ms':>14}")
-        for scheme in row["ranking"].split():
-            chance, throughput_mbps, delay_ms = (row[f"{scheme}_{name}"] for name in PER_SCHEME)
-            lines.append(f"{scheme:<18}{chance:>11.0%}{throughput_mbps:>10.2f}{delay_ms:>14.1f}")
-    if row["outside"]:
-        lines.append(
-            f"This network lies outside the studied space, so the answer is for the nearest inside: {row['outside']}"
-        )
-    return "\n".join(lines)
+def _scheme_columns(prediction: Prediction, rule: LabelRule) -> dict[str, list[Any]]:
+    if prediction.forecast is None:
+        by_name = _unknown_figures(prediction, rule)
+    else:
+        by_name = _figures(prediction.chances, prediction.forecast)
+    return {
+        f"{scheme}_{name}": values[:, index].tolist()
+        for index, scheme in enumerate(rule.schemes)
+        for name, values in by_name.items()
+    }
 
 
-def _codes(table: Table, settings: Settings, columns: dict[str, list[Any]]) -> Floats:
-    table.require(*settings.space.varying)
-    codes = []
-    for name, feature in settings.space.varying.items():
-        if None in columns[name]:
-            raise InputError(f"{table.place(columns[name].index(None))}: {name} is empty")
-        with located(f"{table.source}: {name}"):
-            codes.append(feature.codes(columns[name]))
-    for name in (name for name in CONDITIONS if name in columns and settings.emulator != "command"):
-        # Only the values that are likeliest to be wrong, since checking 100,000 whole rows would take a second.
-        values = {value for value in columns[name] if isinstance(value, int | float)}
-        for value in {min(values), max(values)} if values else ():
-            with located(table.place(columns[name].index(value))):
-                Network.check_limits(name, value)
-    return np.column_stack(codes)
+def _figures(chances: Floats, forecast: Forecast) -> dict[str, Floats]:
+    """Each is (rows, schemes). A scheme has no metrics where it is expected to fail."""
+    figures = {"probability": chances.round(CHANCE_DECIMALS)}
+    for name, values in forecast.metrics.items():
+        figures[name] = _rounded(np.where(forecast.is_failing, np.nan, values))
+    figures["regret"] = np.maximum(forecast.regrets, 0).round(CHANCE_DECIMALS)
+    if forecast.failure_chances.any():
+        figures["failure_chance"] = forecast.failure_chances.round(CHANCE_DECIMALS)
+    return figures
 
 
-def _outside(settings: Settings, columns: dict[str, list[Any]], codes: Floats) -> list[str]:
-    """For each row, in what it differs from the networks that were studied."""
-    space = settings.space
-    notes: list[list[str]] = [[] for _ in codes]
-    for name, values in columns.items():
-        feature = space.features.get(name, DEFAULTS.get(name))
-        if isinstance(feature, Range):
-            low, high = space.studied(name)
-            rows = [row for row, value in enumerate(values) if not low <= value <= high]
-            studied = f"{amount(name, feature.low, with_unit=False)} to {amount(name, feature.high)}"
-        elif name not in space.varying:
-            rows = [row for row, value in enumerate(values) if value is not None and fold(value) != fold(feature)]
-            studied = amount(name, feature) if isinstance(feature, str | int | float) else "without it"
-        else:
-            continue
-        for row in rows:
-            notes[row].append(f"{name} (studied: {studied})")
-    if settings.knowledge.leave_out:
-        clipped = np.clip(codes, *np.array([(axis.low, axis.high) for axis in space.axes.values()]).T)
-        for row in np.flatnonzero(~settings.domain.membership(clipped).any(axis=1)).tolist():
-            notes[row].append("a region that was left out")
-    return ["; ".join(row) for row in notes]
+def _unknown_figures(prediction: Prediction, rule: LabelRule) -> dict[str, Floats]:
+    """Labels alone give the candidate's chance, and nothing else."""
+    unknown = np.full((len(prediction.best), len(rule.schemes)), np.nan)
+    chances = np.column_stack([prediction.chances[:, 0].round(CHANCE_DECIMALS), unknown[:, 1:]])
+    return {"probability": chances} | dict.fromkeys(rule.needed_metrics, unknown)
+
+
+def _names(schemes: tuple[str, ...], is_named: Mask) -> list[str]:
+    """For each row, the marked schemes. Few different rows occur, so each is spelt once."""
+    keys = [row.tobytes() for row in np.packbits(is_named, axis=1)]
+    examples = dict(zip(keys, is_named, strict=True))
+    texts = {key: " ".join(np.compress(row, schemes)) for key, row in examples.items()}
+    return [texts[key] for key in keys]
+
+
+def _rounded(values: Floats) -> Floats:
+    """To a few significant digits, whatever the metric's unit."""
+    decimals = SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.maximum(np.abs(values), TINY)))
+    factors = 10.0 ** np.clip(decimals, 0, 12)
+    return np.asarray(np.round(values * factors) / factors)

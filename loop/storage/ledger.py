@@ -1,159 +1,180 @@
-"""A study's scenarios and runs in memory, written through to the store, and what is still to be run."""
+"""A study's scenarios and runs in memory, written through to the store."""
 
 import json
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from emulators.base import OK
 from loop.core.examples import Examples
+from loop.core.measurements import Measurements
 from loop.core.score import UNKNOWN, Labels
 from loop.core.settings import Settings
-from loop.storage.store import RunRow, ScenarioRow, Store
+from loop.core.states import Role, RunState
+from loop.storage.rows import RunRow, ScenarioRow, conditions_text, parameters_fingerprint
+from loop.storage.store import Store
 from scenarios.features import Floats, Mask
 from scenarios.network import Scenario
 
-TRAINING, VALIDATION, REPEAT = "training", "validation", "repeat"
-SKIPPED = "skipped"
-ELSEWHERE = "elsewhere"  # the version of runs that were told or imported
-
-
-def key_of(scenario: Scenario) -> str:
-    """The stored form of a scenario, equal for equal scenarios."""
-    plain = {name: int(v) if isinstance(v, float) and v.is_integer() else v for name, v in scenario.items()}
-    return json.dumps(plain, sort_keys=True)
+RunKey = tuple[int, str]
+"""A scenario's id, and a scheme."""
 
 
 class Ledger:
-    """A scenario's id is its index here. Measurements are (scenarios, the label rule's schemes)."""
+    """A scenario's id is its index here. Arrays over schemes have the label rule's, in its order.
+
+    `runs` holds those of each scheme as it is now. The runs of its earlier code or parameters stay in the store,
+    and come back if the edit is undone.
+    """
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        self.store, self.space, self.rule = store, settings.space, settings.label
+        self.store, self.settings = store, settings
+        self.space, self.rule = settings.space, settings.label
         self.rows: list[ScenarioRow] = []
         self.scenarios: list[Scenario] = []
-        self.runs: dict[tuple[int, str], RunRow] = {}
         self.codes: Floats = np.empty((0, len(self.space.varying)))
-        self.throughput_mbps: Floats = np.empty((0, len(self.rule.schemes)))
-        self.delay_ms = self.throughput_mbps.copy()
-        self.has_failed: Mask = np.empty(0, bool)
+        self.runs: dict[RunKey, RunRow] = {}
         self.run_counts: Labels = np.empty(0, int)
+        self.is_finished: Mask = np.empty((0, len(self.rule.schemes)), bool)
+        self._has_result, self._has_failed = self.is_finished.copy(), self.is_finished.copy()
+        self._metrics: dict[str, Floats] = {}
+        self._code_fingerprints: dict[str, str] = store.fact("fingerprints", {})
+
         self._take_scenarios(store.scenarios())
-        self._take_runs(store.runs())
+        current, outdated = self._split_by_fingerprint(store.runs())
+        self._take_runs(sorted(current, key=lambda run: (run.state == RunState.OK, run.state.is_finished)))
+        self.outdated: set[RunKey] = {(run.scenario, run.scheme) for run in outdated if run.state.is_finished}
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def add(self, scenarios: Sequence[Scenario], role: str, round_number: int, /, **columns: Sequence[Any]) -> range:
+    def add(self, scenarios: Sequence[Scenario], role: Role, round_number: int, /, **columns: Sequence[Any]) -> range:
         """Store new scenarios, with a value each for any other `columns` of ScenarioRow. Returns their ids."""
         ids = range(len(self), len(self) + len(scenarios))
-        rows = [
-            ScenarioRow(ids[i], role, round_number, key_of(scenario))._replace(**{k: v[i] for k, v in columns.items()})
-            for i, scenario in enumerate(scenarios)
-        ]
+        rows = []
+        for index, scenario in enumerate(scenarios):
+            row = ScenarioRow(ids[index], role, round_number, conditions_text(scenario))
+            rows.append(row._replace(**{name: values[index] for name, values in columns.items()}))
         self.store.put_scenarios(rows)
         self._take_scenarios(rows)
         return ids
 
     def record(self, runs: Sequence[RunRow]) -> None:
-        self.store.put_runs(runs)
+        """Each run takes the place of any that its scenario had of its scheme."""
+        replaced = [self.runs[key] for run in runs if (key := (run.scenario, run.scheme)) in self.runs]
+        with self.store.transaction():
+            self.store.delete_runs(replaced)
+            self.store.put_runs(runs)
         self._take_runs(runs)
 
-    def tell_label(self, scenario: int, label: int) -> None:
-        self.rows[scenario] = self.rows[scenario]._replace(told_label=label)
-        self.store.put_scenarios([self.rows[scenario]])
+    def record_labels(self, labels: dict[int, int]) -> None:
+        """Labels that were told without measurements, by scenario. They are about the present candidate."""
+        for scenario, label in labels.items():
+            self.rows[scenario] = self.rows[scenario]._replace(told_label=label, told_candidate=self.rule.candidate)
+        self.store.put_scenarios([self.rows[scenario] for scenario in labels])
 
-    def in_role(self, *roles: str) -> Mask:
+    def fingerprint(self, scheme: str, is_own_run: bool) -> str:
+        """Of a run that is made now. One made elsewhere did not run this machine's code, so no edit outdates it."""
+        if is_own_run and scheme in self._code_fingerprints:
+            return self._code_fingerprints[scheme]
+        return parameters_fingerprint(self.settings.schemes.get(scheme, {}))
+
+    def state(self, scenario: int, scheme: str) -> RunState:
+        run = self.runs.get((scenario, scheme))
+        return run.state if run else RunState.PENDING
+
+    def in_role(self, *roles: Role) -> Mask:
         return np.array([row.role in roles for row in self.rows], dtype=bool)
 
-    def runs_spent(self, *roles: str) -> int:
+    def runs_spent(self, *roles: Role) -> int:
         return int(self.run_counts[self.in_role(*roles)].sum())
 
+    def failures(self) -> list[RunRow]:
+        """The runs that gave no result, through the fault of the scheme or of the rig."""
+        return sorted(run for run in self.runs.values() if run.state.is_failure)
+
+    @property
+    def runs_all(self) -> Mask:
+        """Whether a scenario was to run every scheme whatever the results, which makes it a fair sample of them all."""
+        return np.array([row.plan.runs_all for row in self.rows], dtype=bool)
+
+    @property
+    def measurements(self) -> Measurements:
+        flows = self.space.column("flows", self.codes, 1)
+        metrics = dict(sorted(self._metrics.items()))  # in an order that does not depend on which run finished first
+        return Measurements(metrics, self._has_result, self._has_failed, flows)
+
+    def told_labels(self) -> Labels:
+        """A label that was told of another candidate still says this much: where that one won, this one did not."""
+        labels = np.full(len(self), UNKNOWN)
+        for row in self.rows:
+            if row.told_candidate == self.rule.candidate:
+                labels[row.id] = row.told_label
+            elif row.told_label == 1 and row.told_candidate in self.rule.rivals:
+                labels[row.id] = 0
+        return labels
+
     def labels(self) -> Labels:
-        """Derived afresh, so a changed rule relabels everything. A scenario with a failed run has none."""
-        derived = self.rule.labels(self.throughput_mbps, self.delay_ms, self.space.column("flows", self.codes, 1))
-        told = np.array([UNKNOWN if row.told_label is None else row.told_label for row in self.rows], dtype=int)
-        return np.where((derived == UNKNOWN) | self.has_failed, told, derived)
+        """Derived afresh, so a changed rule relabels everything."""
+        derived = self.rule.labels(self.measurements)
+        return np.where(derived == UNKNOWN, self.told_labels(), derived)
 
     def winners(self) -> Labels:
         """The best scheme's index; UNKNOWN where a scheme that was not run might have been better."""
-        winners = self.rule.winners(self.throughput_mbps, self.delay_ms, self.space.column("flows", self.codes, 1))
-        return np.where(np.isnan(self.throughput_mbps).any(axis=1), np.where(self.labels() == 1, 0, UNKNOWN), winners)
+        measured = self.measurements
+        winners = np.where(measured.is_complete, self.rule.winners(measured), UNKNOWN)
+        for row in self.rows:
+            if row.told_label == 1 and row.told_candidate in self.rule.schemes and not measured.is_complete[row.id]:
+                winners[row.id] = self.rule.schemes.index(row.told_candidate)
+        return winners
 
-    def examples(self, rows: Any = slice(None)) -> Examples:
-        """Those of `rows` that have a label."""
-        weights = np.array([row.weight for row in self.rows])
-        chosen = Examples(self.codes, self.labels(), self.throughput_mbps, self.delay_ms, weights)[rows]
-        return chosen[chosen.labels != UNKNOWN]
+    def everything(self) -> Examples:
+        """Every scenario, with UNKNOWN where it has no label."""
+        return Examples(self.codes, self.labels(), self.measurements, np.array([row.weight for row in self.rows]))
 
-    def unfinished(self) -> list[int]:
-        """The scenarios that need more runs."""
-        is_unsettled = self.labels() == UNKNOWN
-        is_incomplete = np.isnan(self.throughput_mbps).any(axis=1) & ~self.has_failed
-        return [
-            row.id
-            for row in (self.rows[index] for index in np.flatnonzero(is_incomplete))
-            if is_unsettled[row.id] or (row.run_order is None and row.told_label is None)
-        ]
+    def examples(self, *roles: Role) -> Examples:
+        """The labelled scenarios of these roles, or of any."""
+        everything = self.everything()
+        return everything[(everything.labels != UNKNOWN) & self.in_role(*(roles or Role))]
 
-    def missing_schemes(self, scenario: int) -> list[str]:
-        order = json.loads(self.rows[scenario].run_order or "[]")
-        schemes = dict.fromkeys([self.rule.candidate, *(s for s in order if s in self.rule.rivals), *self.rule.rivals])
-        return [s for s in schemes if (scenario, s) not in self.runs or self.runs[scenario, s].status == SKIPPED]
+    def complete_validation(self) -> Examples:
+        """The validation scenarios on which a choice among all the schemes can be scored."""
+        return self.everything()[self.in_role(Role.VALIDATION) & self.runs_all & self.measurements.is_complete]
 
-    def next_runs(self, max_runs: float = math.inf, max_training: float = math.inf) -> list[tuple[int, str]]:
-        """The runs to make now. A scenario is begun only if the budget could pay for all of its runs."""
-        runs_left = max_runs - int(self.run_counts.sum())
-        is_over_budget = self.in_role(TRAINING) & (np.cumsum(self.in_role(TRAINING)) > max_training)
-        wanted = []
-        for scenario in self.unfinished():
-            if is_over_budget[scenario]:
-                continue
-            schemes = self.missing_schemes(scenario)
-            runs_left -= len(schemes)
-            if runs_left < 0:
-                break
-            if self.rows[scenario].run_order is not None:
-                # The candidate alone never settles a label, so a rival goes with it.
-                schemes = schemes[: 2 if schemes[0] == self.rule.candidate else 1]
-            wanted += [(scenario, scheme) for scheme in schemes]
-        return wanted
-
-    def note_skipped(self, emulator: str) -> None:
-        """Record the runs that settled labels have made needless."""
-        is_settled = (self.labels() != UNKNOWN) & np.isnan(self.throughput_mbps).any(axis=1)
-        self.record([
-            RunRow(scenario, scheme, emulator, "", None, SKIPPED)
-            for scenario in np.flatnonzero(is_settled).tolist()
-            if self.rows[scenario].run_order is not None
-            for scheme in self.rule.schemes
-            if (scenario, scheme) not in self.runs
-        ])  # fmt: skip
-
-    def failures(self) -> list[RunRow]:
-        return [run for _, run in sorted(self.runs.items()) if run.status not in (OK, SKIPPED)]
+    def _split_by_fingerprint(self, runs: list[RunRow]) -> tuple[list[RunRow], list[RunRow]]:
+        schemes = {run.scheme for run in runs}
+        accepted = {(scheme, self.fingerprint(scheme, is_own)) for scheme in schemes for is_own in (True, False)}
+        current = [run for run in runs if (run.scheme, run.fingerprint) in accepted]
+        outdated = [run for run in runs if (run.scheme, run.fingerprint) not in accepted]
+        return current, outdated
 
     def _take_scenarios(self, rows: Sequence[ScenarioRow]) -> None:
+        def grown(array: Any, filler: Any) -> Any:
+            return np.concatenate([array, np.full((len(rows), *array.shape[1:]), filler, array.dtype)])
+
         scenarios = json.loads(f"[{','.join(row.conditions for row in rows)}]")
         self.rows += rows
         self.scenarios += scenarios
         self.codes = np.concatenate([self.codes, self.space.codes(scenarios)])
-        unmeasured = np.full((len(rows), len(self.rule.schemes)), np.nan)
-        self.throughput_mbps = np.concatenate([self.throughput_mbps, unmeasured])
-        self.delay_ms = np.concatenate([self.delay_ms, unmeasured])
-        self.has_failed = np.concatenate([self.has_failed, np.zeros(len(rows), bool)])
-        self.run_counts = np.concatenate([self.run_counts, np.zeros(len(rows), int)])
+        self.run_counts = grown(self.run_counts, 0)
+        self.is_finished = grown(self.is_finished, False)
+        self._has_result = grown(self._has_result, False)
+        self._has_failed = grown(self._has_failed, False)
+        self._metrics = {name: grown(values, np.nan) for name, values in self._metrics.items()}
 
     def _take_runs(self, runs: Iterable[RunRow]) -> None:
         columns = {scheme: column for column, scheme in enumerate(self.rule.schemes)}
         for run in runs:
+            self.run_counts[run.scenario] += run.state.is_finished - self.state(run.scenario, run.scheme).is_finished
             self.runs[run.scenario, run.scheme] = run
-            if run.status == SKIPPED:
+            if run.scheme not in columns:
                 continue
-            self.run_counts[run.scenario] += 1
-            if run.scheme in columns and run.status == OK:
-                self.throughput_mbps[run.scenario, columns[run.scheme]] = run.throughput_mbps
-                self.delay_ms[run.scenario, columns[run.scheme]] = run.delay_p95_ms
-            elif run.scheme in columns:
-                self.has_failed[run.scenario] = True
+            cell = run.scenario, columns[run.scheme]
+            has_result = run.state == RunState.OK and not self.rule.why_unscorable(run.metrics)
+            self.is_finished[cell] = run.state.is_finished
+            self._has_failed[cell] = run.state == RunState.FAILED
+            self._has_result[cell] = has_result
+            for name in run.metrics if has_result else ():
+                if name not in self._metrics:
+                    self._metrics[name] = np.full(self.is_finished.shape, np.nan)
+                self._metrics[name][cell] = run.metrics[name]

@@ -1,10 +1,14 @@
-"""Which settings a study goes on with, and which changes would mix unlike data."""
+"""Which settings a study goes on with: what a change does to its runs, and which changes would mix unlike data."""
 
 from pathlib import Path
 from typing import Any
 
+from emulators.registry import USERS_OWN
 from loop.core.settings import Settings
-from loop.storage.ledger import ELSEWHERE
+from loop.core.rounds import StopReason
+from loop.storage.migrations import as_format_1_meant
+from loop.storage.rows import ELSEWHERE, parameters_fingerprint
+from emulators.base import Emulator, Fingerprinting
 from loop.storage.store import Store
 from scenarios.errors import InputError, located
 from scenarios.features import Choice
@@ -16,10 +20,63 @@ def stored_settings(store: Store) -> Settings:
         return Settings.parse({key: value for key, value in store.fact("settings").items() if key != "host"})
 
 
+def as_the_study_means(store: Store, settings: Settings) -> Settings:
+    """The study file of a format 1 study keeps its meaning, for as long as it is not edited.
+
+    Its defaults and its `copa` meant other things then, so resuming with it would else change the rule unasked.
+    """
+    if store.fact("made_in_format") != 1 or "copa-pantheon" in settings.label.schemes:
+        return settings
+    stored = stored_settings(store)
+    meant = Settings.parse(as_format_1_meant(settings.model_dump(exclude_unset=True), stored.emulator))
+    if meant.label != stored.label:
+        return settings
+    return settings.model_copy(update={"label": meant.label, "schemes": meant.schemes})
+
+
+def go_on_with(store: Store, settings: Settings, emulator: Emulator | None) -> None:
+    """Store the settings, and the schemes' fingerprints. Whatever has changed opens a stopped study again."""
+    before, stopped = stored_settings(store), store.stopped()
+    with store.transaction():
+        is_edited = update_fingerprints(store, before, settings, emulator)
+        if is_edited:
+            store.set_facts(revision=store.fact("revision", 0) + 1)
+        if is_edited or before.model_dump() != settings.model_dump():
+            store.set_facts(settings=settings.model_dump(mode="json"))
+            if not (stopped and stopped.reason == StopReason.FAILURES):  # that one is for the loop to open
+                store.set_stopped(None)
+
+
+def update_fingerprints(store: Store, before: Settings, settings: Settings, emulator: Emulator | None) -> bool:
+    """Returns whether the code or the parameters of a scheme have changed."""
+    old: dict[str, str] = store.fact("fingerprints", {})
+    with_new_parameters = {
+        scheme
+        for scheme in before.schemes | settings.schemes
+        if before.schemes.get(scheme, {}) != settings.schemes.get(scheme, {})
+    }
+    new = {scheme: fingerprint for scheme, fingerprint in old.items() if scheme not in with_new_parameters}
+    if emulator is not None and isinstance(emulator, Fingerprinting):
+        for scheme in settings.label.schemes:
+            new[scheme] = _fingerprint(emulator, scheme, settings)
+            # Format 1 knew no fingerprints. What this version of the emulator ran then, it runs now.
+            unknown_code = parameters_fingerprint(settings.schemes.get(scheme, {}))
+            store.change_fingerprint(scheme, emulator.version, unknown_code, new[scheme])
+    if new != old:
+        store.set_facts(fingerprints=new)
+    with_new_code = {scheme for scheme in old.keys() & new.keys() if old[scheme] != new[scheme]}
+    return bool(with_new_code or with_new_parameters)
+
+
+def _fingerprint(emulator: Fingerprinting, scheme: str, settings: Settings) -> str:
+    """Competing flows are Cubic, so its code has a part in every run beside them."""
+    if settings.space.features.get("competing_flows", 0) == 0:
+        return emulator.fingerprint(scheme)
+    return f"{emulator.fingerprint(scheme)}+{emulator.fingerprint('cubic')}"
+
+
 def trace_digests(settings: Settings) -> dict[str, str]:
-    feature = settings.space.features.get("trace", "")
-    paths = map(str, feature.choices if isinstance(feature, Choice) else [feature])
-    return {path: Trace.read(Path(path)).digest for path in paths if Path(path).is_file()}
+    return {path: Trace.read(Path(path)).digest for path in settings.trace_paths if Path(path).is_file()}
 
 
 def refuse_unlike_settings(folder: Path, store: Store, settings: Settings) -> None:
@@ -35,9 +92,11 @@ def refuse_unlike_settings(folder: Path, store: Store, settings: Settings) -> No
 
 
 def refuse_other_version(folder: Path, store: Store, emulator: str, version: str) -> None:
-    for other in sorted(store.versions() - {version, ELSEWHERE, ""}):
-        what = "another command" if emulator == "command" else f"version {other} of {emulator}"
-        _refuse(folder, what, "this one" if emulator == "command" else f"version {version}")
+    others = store.versions() - {version, ELSEWHERE, ""}
+    if others and emulator == USERS_OWN:
+        _refuse(folder, "another command", "this one")
+    if others:
+        _refuse(folder, f"version {min(others)} of {emulator}", f"version {version}")
 
 
 def _data_defining(settings: Settings) -> dict[str, Any]:
@@ -46,10 +105,7 @@ def _data_defining(settings: Settings) -> dict[str, Any]:
         "seed": settings.seed,
         "knowledge.leave_out": settings.knowledge.model_dump(mode="json")["leave_out"],
     }
-    places |= {f"space.{name}": feature for name, feature in settings.space.dump().items()}
-    return places | {
-        f"schemes.{s}.{name}": value for s, given in settings.schemes.items() for name, value in given.items()
-    }
+    return places | {f"space.{name}": feature for name, feature in settings.space.dump().items()}
 
 
 def _shown(value: Any) -> str:

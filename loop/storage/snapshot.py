@@ -3,68 +3,97 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from loop.core.rounds import Round
+import numpy as np
+
+from loop.core.rounds import Round, Stopped
 from loop.core.settings import Settings
-from loop.engine.stopping import Stopped
-from loop.learning.surrogates.model import Answer
-from loop.storage import store
+from loop.core.states import Role
+from loop.core.threads import single_threaded_algebra
+from loop.learning.surrogates.label_model import LabelModel
+from loop.learning.surrogates.model import Model
+from loop.learning.surrogates.scheme_training import fit_scheme_model
+from loop.storage import database
 from loop.storage.ledger import Ledger
 from loop.storage.resuming import stored_settings
+from loop.storage.store import Store
 from scenarios.errors import InputError
 
 
 @dataclass(frozen=True)
+class Findings:
+    """What a study has learned, without the runs, which take longer to read."""
+
+    folder: Path
+    settings: Settings
+    rounds: list[Round]
+    last_round: Round | None  # None until one has been scored under the present rule, and on the present runs
+    model: Model | None
+    stopped: Stopped | None
+
+    @staticmethod
+    def of(folder: str | Path) -> "Findings":
+        with database.reading(Path(folder)) as store:
+            return Findings.read(Path(folder), store)
+
+    @staticmethod
+    def read(folder: Path, store: Store) -> "Findings":
+        settings, rounds = stored_settings(store), store.rounds()
+        last = current_round(store, settings, rounds)
+        return Findings(folder, settings, rounds, last, last and _model(store, settings, last), store.stopped())
+
+    def required_model(self) -> Model:
+        if self.model is None:
+            why = self.stopped.message if self.stopped else f"Go on with `aleloop run --out {self.folder}`."
+            raise InputError(f"{self.folder}: the study has no model yet. {why}")
+        return self.model
+
+
+@dataclass(frozen=True)
 class Snapshot:
+    """A study's scenarios, runs and rounds, without the model."""
+
     folder: Path
     settings: Settings
     ledger: Ledger
     rounds: list[Round]
-    answer: Answer | None
+    last_round: Round | None
     stopped: Stopped | None
     spent_s: float
 
     @staticmethod
     def of(folder: str | Path) -> "Snapshot":
-        with store.reading(Path(folder)) as stored:
-            return Snapshot.read(Path(folder), stored)
+        with database.reading(Path(folder)) as store:
+            return Snapshot.read(Path(folder), store)
 
     @staticmethod
-    def read(folder: Path, stored: store.Store) -> "Snapshot":
-        settings = stored_settings(stored)
-        ledger, answer = Ledger(stored, settings), _current_answer(stored, settings)
-        return Snapshot(
-            folder, settings, ledger, stored.rounds(), answer, _stopped(stored), stored.fact("spent_s", 0.0)
-        )
-
-    @property
-    def last_round(self) -> Round | None:
-        """None until a round has been scored under the present label rule."""
-        return self.rounds[-1] if self.rounds and self.rounds[-1].rule == self.settings.label else None
-
-    def required_answer(self) -> Answer:
-        return _required(self.folder, self.answer, self.stopped)
+    def read(folder: Path, store: Store) -> "Snapshot":
+        settings, rounds = stored_settings(store), store.rounds()
+        last = current_round(store, settings, rounds)
+        return Snapshot(folder, settings, Ledger(store, settings), rounds, last, store.stopped(), store.fact("spent_s", 0))
 
 
-def stored_answer(folder: str | Path) -> tuple[Settings, Answer]:
-    """The model alone, without the time that it takes to read every run."""
-    with store.reading(Path(folder)) as stored:
-        settings = stored_settings(stored)
-        answer, stopped = _current_answer(stored, settings), _stopped(stored)
-    return settings, _required(Path(folder), answer, stopped)
+def read_whole(folder: str | Path) -> tuple[Snapshot, Findings]:
+    """Both, from the same moment."""
+    with database.reading(Path(folder)) as store:
+        return Snapshot.read(Path(folder), store), Findings.read(Path(folder), store)
 
 
-def _stopped(stored: store.Store) -> Stopped | None:
-    return Stopped(**fact) if (fact := stored.fact("stopped")) else None
+def current_round(store: Store, settings: Settings, rounds: list[Round]) -> Round | None:
+    is_current = rounds and rounds[-1].rule == settings.label and rounds[-1].revision == store.fact("revision", 0)
+    return rounds[-1] if is_current else None
 
 
-def _current_answer(stored: store.Store, settings: Settings) -> Answer | None:
-    text = stored.answer()
-    answer = Answer.load(settings.space, text) if text else None
-    return answer if answer and answer.rule == settings.label else None
+def _model(store: Store, settings: Settings, last: Round) -> Model | None:
+    label_text, schemes_text = store.models(last.number)
+    if label_text is None:
+        return None
+    label = LabelModel.load(settings.space, label_text)
+    if schemes_text is not None:
+        return Model.load(settings.label, label, schemes_text)
 
-
-def _required(folder: Path, answer: Answer | None, stopped: Stopped | None) -> Answer:
-    if answer is None:
-        why = stopped.message if stopped else f"Go on with `aleloop run --out {folder}`."
-        raise InputError(f"{folder}: the study has no model yet. {why}")
-    return answer
+    # The round is one of format 1, which kept no such model.
+    ledger = Ledger(store, settings)
+    with single_threaded_algebra():
+        training = ledger.everything()[ledger.in_role(Role.TRAINING)]
+        schemes = fit_scheme_model(training, settings, np.random.default_rng(settings.seed))
+        return Model.calibrated(settings.label, label, schemes, ledger.examples(Role.VALIDATION))

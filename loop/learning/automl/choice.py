@@ -25,4 +25,4 @@ def make_automl(choice: Any, search: Search, progress: Progress = QUIET) -> Auto
         automl = AutoSklearn(search.seconds, progress)
     else:
         raise unknown("automl", choice, AUTOMLS)
-    return Upsampled(automl) if search.upsample else automl
+    return Upsampled(automl) if search.upsample and not isinstance(automl, Upsampled) else automl

@@ -35,6 +35,28 @@ class Committee:
             lambda inputs: np.stack(in_threads(lambda predict: predict(inputs), members.values())),
         )
 
+    @staticmethod
+    def of_chances(family: str, count: int, chances: Predict, positive_share: float) -> "Committee":
+        """`count` equal members whose true `chances` of label 1 are (members, rows), where 1 has that share."""
+
+        def by_member(inputs: Floats) -> Floats:
+            positive = chances(inputs)
+            balanced = np.stack([(1 - positive) / (1 - positive_share), positive / positive_share], axis=-1)
+            return np.asarray(balanced / balanced.sum(axis=-1, keepdims=True))
+
+        return Committee([f"{family} {number + 1}" for number in range(count)], np.full(count, 1 / count), by_member)
+
+    @staticmethod
+    def joined(parts: Sequence[tuple["Committee", float]]) -> "Committee":
+        """The members of several committees, each of which comes with its share of the vote."""
+        weights = np.concatenate([share * committee.weights for committee, share in parts])
+        return Committee(
+            [name for committee, _ in parts for name in committee.names],
+            weights / weights.sum(),
+            lambda inputs: np.concatenate([committee.by_member(inputs) for committee, _ in parts]),
+            [trial for committee, _ in parts for trial in committee.trials],
+        )
+
     def probabilities(self, inputs: Floats) -> Floats:
         return np.asarray(np.tensordot(self.weights, self.by_member(inputs), 1))
 

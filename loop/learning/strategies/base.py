@@ -11,10 +11,23 @@ from loop.core.rounds import Curve, Region, Trial
 from loop.core.settings import Settings
 from loop.learning.automl.committee import AutoML, Committee, Hints
 from loop.learning.feedback.disagreement import committee_curves, with_thresholds
-from loop.learning.surrogates.margins import Margins
+from loop.learning.surrogates.low_fidelity import LowFidelityPrior
+from loop.learning.surrogates.scheme_model import SchemeModel
+from loop.learning.surrogates.scheme_training import fit_scheme_model
 from scenarios.features import Floats
 from scenarios.region import BoxUnion
 from scenarios.sampling import sample
+
+
+BACKGROUND_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class TableView:
+    """How models see the rows of a user's table, whose columns may be skewed and have gaps."""
+
+    encode: Callable[[Floats], Floats]
+    grids: Mapping[str, Floats]
 
 
 @dataclass(frozen=True)
@@ -28,10 +41,17 @@ class Situation:
     rng: np.random.Generator
     round_number: int = 1
     history: Sequence[Trial] = ()
-    guide: Margins | None = None  # what the simulator expects of a real emulator
+    prior: LowFidelityPrior | None = None  # what the simulator expects of a real emulator
+    measured: Examples | None = None  # all training scenarios, also those whose runs give no label
     pool: Floats | None = None  # candidates for the strategies that pick from a pool
-    encode: Callable[[Floats], Floats] | None = None  # a table's own inputs and grids
-    grids: Mapping[str, Floats] | None = None
+    table: TableView | None = None  # if the scenarios are the rows of a table
+
+    @cached_property
+    def scheme_model(self) -> SchemeModel | None:
+        """Fitted when it is first wanted, with its own random numbers, so that nothing else depends on when."""
+        rng = np.random.default_rng([self.settings.seed, self.round_number, 1])
+        measured = self.training if self.measured is None else self.measured
+        return fit_scheme_model(measured, self.settings, rng, self.prior and self.prior.examples)
 
     def fit_automl(self) -> Committee:
         space, knowledge = self.settings.space, self.settings.knowledge
@@ -42,14 +62,19 @@ class Situation:
             monotonic={names.index(name): sign for name, sign in signs.items()},
             independent=[[i for i, own in enumerate(names) if own == name] for name in knowledge.independent],
         )
-        encode = self.encode or space.encode
+        encode = self.table.encode if self.table else space.encode
         seed = int(self.rng.integers(2**30))
         return self.automl.fit(encode(self.training.codes), self.training.labels, seed, hints).after(encode)
 
     def curves(self, committee: Committee, batch: int) -> list[Curve]:
+        """ALE over a table's own rows; or else over the whole space, since chosen scenarios crowd the boundary."""
         space, feedback = self.settings.space, self.settings.feedback
-        grids = self.grids or {name: axis.grid(feedback.bins) for name, axis in space.axes.items()}
-        curves = committee_curves(committee, space, self.training.codes, grids)
+        if self.table:
+            rows, grids = self.training.codes, self.table.grids
+        else:
+            rows = sample(self.settings.domain, BACKGROUND_ROWS, np.random.default_rng(0))
+            grids = {name: axis.grid(feedback.bins) for name, axis in space.axes.items()}
+        curves = committee_curves(committee, space, rows, grids)
         share = batch / (batch + len(self.training))
         return with_thresholds(curves, space, feedback.threshold, self.settings.knowledge, share)
 
@@ -94,7 +119,7 @@ class Proposal:
         return self.with_sample(situation, [Region(box={}, reason="uniform")], missing) if missing > 0 else self
 
 
-def nothing(situation: Situation) -> Proposal:
+def empty_proposal(situation: Situation) -> Proposal:
     return Proposal(np.empty((0, len(situation.settings.space.varying))))
 
 
@@ -104,8 +129,12 @@ Propose = Callable[[Situation, Committee, Sequence[Curve], int], Proposal]
 
 @dataclass(frozen=True)
 class Strategy:
+    """How a committee is fitted, and how the next scenarios are chosen with it."""
+
     propose: Propose
     fit: Fit = Situation.fit_automl
     reads_curves: bool = True
-    has_own_model: bool = False  # its fit is a better model, not only a means to pick scenarios
-    is_thrifty: bool = False  # skips needless runs, weights its validation, and lets the simulator guide it
+    learns_margins: bool = False  # its fit learns from the measurements, so it can do without a second label
+    skips_runs: bool = False  # makes only the runs that a scenario's label or its best scheme may turn on
+    weights_validation: bool = False  # validates more where the model may err
+    starts_from_simulator: bool = False  # on a real emulator, its fit takes a low-fidelity prior

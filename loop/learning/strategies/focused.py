@@ -1,102 +1,102 @@
-"""The default strategy: small regions, bounded in several features, where one more label would teach the most."""
+"""The default strategy: small regions, bounded in several features, where one more scenario would teach the most.
 
-from collections.abc import Iterator, Sequence
+It has two acquisition functions. One looks for the candidate's boundary, and one for costly doubts about the best of
+all the schemes.
+"""
+
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
+from scipy.stats import norm
 
-from loop.core.rounds import Curve, Region
+from loop.core.rounds import Curve
 from loop.learning.automl.committee import Committee
 from loop.learning.feedback.disagreement import regions_of
-from loop.learning.strategies.base import Proposal, Situation, nothing
-from loop.learning.surrogates.gaussian_process import detail
+from loop.learning.strategies.base import Proposal, Situation, empty_proposal
+from loop.learning.strategies.focus_regions import Acquired, Acquisition, focus_regions
+from loop.learning.surrogates.gaussian_process import size_factor
 from loop.learning.surrogates.margins import fit_margins
+from loop.learning.surrogates.neural_ensemble import MEMBERS
+from loop.learning.surrogates.scheme_model import SchemeModel
 from scenarios.features import Floats
 from scenarios.sampling import sample
 
-AUTOML_WEIGHT = 0.15  # it grows with the data, since the AutoML learns more slowly but for longer
+# Shares of the vote. The AutoML's grows with the data, since it learns more slowly but for longer.
+AUTOML_VOTE = 0.15
+NETWORK_VOTE = 0.35
+# Shares of a batch. The rest goes to the candidate's boundary.
 ALE_SHARE = 0.1
-POOL = 4000
-MAX_REGIONS = 120
+CHOICE_SHARE = 0.55
+MAX_REGIONS = 120  # for each acquisition function
 CLOSENESS_POWER = 4
-SPACING = 0.4  # between the regions' centres, before it shrinks with their number
-KEEP_WORTH = 0.8  # a region reaches as far as a label is worth this share of one at its centre
-PROBE_OFFSETS = np.array([-1, -0.64, -0.36, -0.16, -0.04, 0, 0.04, 0.16, 0.36, 0.64, 1])
-CENTRE = len(PROBE_OFFSETS) // 2
-FEW_VALUES = 10  # with no more, a region may hold a single value of a feature
+ENSEMBLE_OVERCONFIDENCE = 2.0  # its members' spread understates its error about so many times
+SHARE_SAMPLE = 1000
+POSITIVE_SHARE_LIMITS = (0.02, 0.98)
 
 
 def fit(situation: Situation) -> Committee:
-    """Models of the margins, together with the AutoML's models of the label."""
+    """Gaussian processes of the margins, the networks of the scheme surrogate, and the AutoML's classifiers."""
     settings, training = situation.settings, situation.training
-    margins = fit_margins(training, settings.label, settings.domain, situation.rng, situation.guide)
+    prior = situation.prior and situation.prior.margins
+    margins = fit_margins(training, settings.label, settings.domain, situation.rng, prior)
     if margins is None:
         return situation.fit_automl()
-    pool = sample(settings.domain, POOL // 4, situation.rng)
-    positive_share = float(np.clip(margins.committee(0.5).probabilities(pool)[:, 1].mean(), 0.02, 0.98))
-    by_margins = margins.committee(positive_share)
-    if not training.has_two_classes:
-        return by_margins
-    by_labels = situation.fit_automl()
-    measured_share = np.mean(~np.isnan(training.throughput_mbps[:, 0]))  # told labels have no margins
-    weight = (1 - AUTOML_WEIGHT * detail(len(training))) * measured_share
-    return Committee(
-        [*by_margins.names, *by_labels.names],
-        np.concatenate([weight * by_margins.weights, (1 - weight) * by_labels.weights]),
-        lambda codes: np.concatenate([by_margins.by_member(codes), by_labels.by_member(codes)]),
-        by_labels.trials,
-    )
+    anywhere = sample(settings.domain, SHARE_SAMPLE, situation.rng)
+    positive_share = float(np.clip(margins.chances(anywhere).mean(), *POSITIVE_SHARE_LIMITS))
+
+    measured_share = training.measurements.has_result.any(axis=1).mean()  # told labels have no margins
+    surrogate_vote = (1 - AUTOML_VOTE * size_factor(len(training))) * measured_share
+    parts = [(margins.committee(positive_share), surrogate_vote * (1 - NETWORK_VOTE))]
+    if schemes := situation.scheme_model:
+        chances = partial(_candidate_chances, schemes)
+        parts.append((Committee.of_chances("network", MEMBERS, chances, positive_share), surrogate_vote * NETWORK_VOTE))
+    if training.has_two_classes:
+        parts.append((situation.fit_automl(), 1 - surrogate_vote))
+    return Committee.joined(parts)
 
 
 def propose(situation: Situation, committee: Committee, curves: Sequence[Curve], count: int) -> Proposal:
     focused_count = count - max(1, round(ALE_SHARE * count)) if count > 1 else count
-    regions = list(_focus_regions(situation, committee, min(focused_count, MAX_REGIONS)))
-    proposal = nothing(situation)
-    for index, region in enumerate(regions):
-        proposal = proposal.with_sample(situation, [region], len(range(index, focused_count, len(regions))))
+    schemes = situation.scheme_model if len(situation.settings.label.rivals) > 1 else None
+    choice_count = int(CHOICE_SHARE * count) if schemes else 0
+
+    proposal = empty_proposal(situation)
+    proposal = _with_focus(proposal, situation, partial(boundary_value, committee), focused_count - choice_count)
+    if schemes:
+        proposal = _with_focus(proposal, situation, partial(choice_value, schemes), choice_count)
     broad = regions_of(curves, situation.settings.space)
     return proposal.with_sample(situation, broad, count - len(proposal.codes)).filled(situation, count)
 
 
-def _worth(situation: Situation, committee: Committee, codes: Floats) -> tuple[Floats, Floats]:
-    """What a label would be worth, and the members' spread. Where all of them say 50%, that is only noise."""
-    chances = committee.by_member(codes)[..., 1]
-    vote = committee.weights @ chances
-    spread = np.sqrt(committee.weights @ (chances - vote) ** 2)
-    prior = situation.settings.knowledge.prior_weights(situation.settings.space, codes, situation.round_number)
-    return spread * (2 * np.minimum(vote, 1 - vote)) ** CLOSENESS_POWER * prior, spread
+def boundary_value(committee: Committee, codes: Floats) -> Acquired:
+    """High where the vote is close and the members differ. Where all of them say 50%, the label is only noise."""
+    votes = committee.by_member(codes)[..., 1]
+    vote = committee.weights @ votes
+    spread = np.sqrt(committee.weights @ (votes - vote) ** 2)
+    closeness = 2 * np.minimum(vote, 1 - vote)
+    return Acquired(spread * closeness**CLOSENESS_POWER, spread)
 
 
-def _focus_regions(situation: Situation, committee: Committee, count: int) -> Iterator[Region]:
-    space, features = situation.settings.space, len(situation.settings.space.varying)
-    pool = sample(situation.settings.domain, POOL, situation.rng, situation.taken)
-    if len(pool) == 0:
-        return
-    worths, spreads = _worth(situation, committee, pool)
-    centres = _spread_out(space.encode(pool), worths, count)
-
-    # Move each centre along each feature in turn: the members' local effects show where the dispute ends.
-    positions = space.to_unit(pool[centres])[:, None, None] + PROBE_OFFSETS[:, None] * np.eye(features)[:, None]
-    probes = space.from_unit(np.clip(positions, 0, 1).reshape(-1, features))
-    probed = _worth(situation, committee, probes)[0].reshape(positions.shape[:-1])
-    holds = probed >= KEEP_WORTH * probed[..., CENTRE, None]
-    for centre, own_probes, own_holds in zip(centres, probes.reshape(positions.shape), holds, strict=True):
-        box = {}
-        for column, (name, axis) in enumerate(space.axes.items()):
-            least_steps = 0 if axis.integer and axis.high - axis.low <= FEW_VALUES else 1
-            sides = own_holds[column, CENTRE::-1], own_holds[column, CENTRE:]
-            below, above = (max(int(np.append(side, False).argmin()) - 1, least_steps) for side in sides)
-            low, high = own_probes[column, [CENTRE - below, CENTRE + above], column]
-            if (low > axis.low or high < axis.high) and name not in situation.settings.knowledge.ignore:
-                box[name] = (low, high)
-        yield Region(box=box, reason="focus", disagreement=spreads[centre])
+def choice_value(schemes: SchemeModel, codes: Floats) -> Acquired:
+    """The expected improvement (Jones and others, 1998) of the likeliest alternative over the scheme now advised."""
+    forecast = schemes.forecast(codes)
+    advised = forecast.regrets.argmin(axis=1)
+    gains = forecast.member_regrets[:, np.arange(len(codes)), advised, None] - forecast.member_regrets
+    mean = gains.mean(axis=0)
+    deviation = ENSEMBLE_OVERCONFIDENCE * gains.std(axis=0) + 1e-9
+    improvements = deviation * norm.pdf(mean / deviation) + mean * norm.cdf(mean / deviation)
+    return Acquired(improvements.max(axis=1), forecast.member_chances.std(axis=0).max(axis=1))
 
 
-def _spread_out(inputs: Floats, worths: Floats, count: int) -> list[int]:
-    """The worthiest point, then the next, with those near the chosen ones marked down."""
-    reach = SPACING * count ** (-1 / max(inputs.shape[1] - 1, 1))
-    chosen, worths = [], worths.copy()
-    for _ in range(min(count, len(inputs))):
-        chosen.append(int(worths.argmax()))
-        worths *= 1 - np.exp(-((inputs - inputs[chosen[-1]]) ** 2).sum(axis=1) / (2 * reach**2))
-        worths[chosen] = -1
-    return chosen
+def _candidate_chances(schemes: SchemeModel, codes: Floats) -> Floats:
+    return schemes.forecast(codes).member_chances[..., 0]
+
+
+def _with_focus(proposal: Proposal, situation: Situation, acquisition: Acquisition, count: int) -> Proposal:
+    """With `count` more scenarios, dealt out in turn to the regions where `acquisition` is highest."""
+    regions = focus_regions(situation, acquisition, min(count, MAX_REGIONS))
+    for index, region in enumerate(regions):
+        own_count = len(range(index, count, len(regions)))
+        proposal = proposal.with_sample(situation, [region], own_count)
+    return proposal

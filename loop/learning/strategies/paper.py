@@ -9,26 +9,26 @@ from scipy.special import entr
 from loop.core.rounds import Curve, Region
 from loop.learning.automl.committee import Committee
 from loop.learning.feedback.disagreement import regions_of
-from loop.learning.strategies.base import Proposal, Situation, nothing
+from loop.learning.strategies.base import Proposal, Situation, empty_proposal
 from scenarios.features import Floats
 
 
 def uniform(situation: Situation, committee: Committee, curves: Sequence[Curve], count: int) -> Proposal:
-    if situation.pool is not None and situation.encode:  # a table can label nothing but its own rows
+    if situation.table:  # a table can label nothing but its own rows
         return Proposal.of_points(situation.rng.permutation(situation.candidates)[:count])
-    return nothing(situation).filled(situation, count)
+    return empty_proposal(situation).filled(situation, count)
 
 
 def in_ale_regions(situation: Situation, committee: Committee, curves: Sequence[Curve], count: int) -> Proposal:
     regions = regions_of(curves, situation.settings.space)
-    return nothing(situation).with_sample(situation, regions, count).filled(situation, count)
+    return empty_proposal(situation).with_sample(situation, regions, count).filled(situation, count)
 
 
 def pool_in_ale_regions(situation: Situation, committee: Committee, curves: Sequence[Curve], count: int) -> Proposal:
     """Fewer than `count` if the regions hold fewer of the pool, as in the paper."""
     regions = regions_of(curves, situation.settings.space) or [Region(box={}, reason="uniform")]
     inside = situation.candidates[situation.union(regions).membership(situation.candidates).any(axis=1)]
-    return nothing(situation).with_points(situation, regions, situation.rng.permutation(inside)[:count])
+    return empty_proposal(situation).with_points(situation, regions, situation.rng.permutation(inside)[:count])
 
 
 def least_confident(situation: Situation, committee: Committee, curves: Sequence[Curve], count: int) -> Proposal:

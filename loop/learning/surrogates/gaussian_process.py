@@ -1,7 +1,7 @@
 """Gaussian process regression, about a mean of 0, that stays quick at any size.
 
 Scikit-learn's is cubic in the rows and has no inducing points. This one tunes on a sample, and then
-projects all rows on a few hundred bumps (the subset of regressors).
+projects all rows on a few hundred inducing points (the subset of regressors; Rasmussen and Williams, 8.3.1).
 """
 
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, optimize
 
-from loop.learning.surrogates.kernel_expansion import Surface, matern
+from loop.learning.surrogates.kernel_expansion import KernelExpansion, matern
 from scenarios.features import Floats
 
 TUNING_ROWS = 250
 TUNING_STEPS = 20
-BUMPS = 450
+INDUCING_POINTS = 450
 USUAL_ROWS = 1500
-MAX_DETAIL = 2
+MAX_SIZE_FACTOR = 2
 BLOCK_ROWS = 1000
 JITTER = 1e-5
 # Log-normal priors, as (median, standard deviation of the log), for targets of about unit size.
@@ -32,16 +32,16 @@ class Kernel:
     noise: float
 
 
-def detail(rows: int) -> float:
+def size_factor(rows: int) -> float:
     """The factor on a model's size. Much data shows finer shapes than a model of the usual size can hold."""
-    return float(np.clip(np.sqrt(rows / USUAL_ROWS), 1, MAX_DETAIL))
+    return float(np.clip(np.sqrt(rows / USUAL_ROWS), 1, MAX_SIZE_FACTOR))
 
 
 def tune(
     inputs: Floats, targets: Floats, directions: Floats, usual_amplitude: float, rng: np.random.Generator
 ) -> Kernel:
     """The most probable relevance of each direction, amplitude and noise."""
-    rows = rng.permutation(len(inputs))[: round(TUNING_ROWS * detail(len(inputs)))]
+    rows = rng.permutation(len(inputs))[: round(TUNING_ROWS * size_factor(len(inputs)))]
     points, amplitude_prior = inputs[rows] @ directions, (usual_amplitude, AMPLITUDE_PRIOR_WIDTH)
     medians, widths = np.array([RELEVANCE_PRIOR] * directions.shape[1] + [amplitude_prior, NOISE_PRIOR]).T
 
@@ -82,7 +82,7 @@ def negative_log_evidence(logs: Floats, points: Floats, targets: Floats) -> tupl
 
 
 class Basis:
-    """Bumps at fixed centres, whitened so that a standard normal prior on their weights is the process."""
+    """Kernels at fixed inducing points, whitened so that a standard normal prior on their weights is the process."""
 
     def __init__(self, metric: Floats, centres: Floats) -> None:
         self._metric, self._centres = metric, centres @ metric
@@ -100,14 +100,14 @@ class Basis:
         emphasis = np.ones(len(inputs)) if emphasis is None else emphasis
         gram, cross = np.zeros_like(self._whitening), np.zeros((len(self._centres), *targets.shape[1:]))
         for rows in np.array_split(np.arange(len(inputs)), 1 + len(inputs) // BLOCK_ROWS):
-            bumps = matern(inputs[rows] @ self._metric, self._centres).T * emphasis[rows]
-            gram += bumps @ bumps.T
-            cross += (bumps * emphasis[rows]) @ targets[rows]
+            kernels = matern(inputs[rows] @ self._metric, self._centres).T * emphasis[rows]
+            gram += kernels @ kernels.T
+            cross += (kernels * emphasis[rows]) @ targets[rows]
         rounding = 1e-15 * gram.max() * np.sqrt(len(gram)) / JITTER  # which could else make the result indefinite
         return self._whitening.T @ gram @ self._whitening + rounding * np.eye(len(gram)), self._whitening.T @ cross
 
-    def surface(self, weights: Floats, offsets: Floats) -> Surface:
-        return Surface(self._metric, self._centres, self._whitening @ weights, offsets)
+    def expansion(self, weights: Floats, offsets: Floats) -> KernelExpansion:
+        return KernelExpansion(self._metric, self._centres, self._whitening @ weights, offsets)
 
 
 def ridge(gram: Floats, cross: Floats, penalty: float) -> Floats:
@@ -118,9 +118,9 @@ def ridge(gram: Floats, cross: Floats, penalty: float) -> Floats:
 
 def posterior(
     inputs: Floats, targets: Floats, kernel: Kernel, elsewhere: Floats, draws: int, rng: np.random.Generator
-) -> Surface:
-    """The mean, then each draw. `elsewhere` are more centres, so that draws differ where there is no data."""
-    centres = rng.permutation(inputs)[: round(BUMPS * detail(len(inputs))) - len(elsewhere)]
+) -> KernelExpansion:
+    """The mean, then each draw. `elsewhere` are more inducing points, so that draws differ where there is no data."""
+    centres = rng.permutation(inputs)[: round(INDUCING_POINTS * size_factor(len(inputs))) - len(elsewhere)]
     basis = Basis(kernel.metric, np.concatenate([centres, elsewhere]))
     gram, cross = basis.moments(inputs, targets)
     factor = linalg.cholesky(gram + (kernel.noise / kernel.amplitude) ** 2 * np.eye(len(gram)), check_finite=False)
@@ -128,4 +128,4 @@ def posterior(
     mean = root @ (root.T @ cross)
     deviations = kernel.noise * root @ rng.standard_normal((len(mean), draws // 2))
     weights = mean[:, None] + np.column_stack([np.zeros(len(mean)), deviations, -deviations])
-    return basis.surface(weights, np.zeros(weights.shape[1]))
+    return basis.expansion(weights, np.zeros(weights.shape[1]))

@@ -48,12 +48,12 @@ def matern(first: Floats, second: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Surface:
-    """Several outputs, each an offset plus a weighted sum of Matérn bumps."""
+class KernelExpansion:
+    """Several outputs, each an offset plus a weighted sum of Matérn kernels at the inducing points."""
 
     metric: Floats  # (inputs, directions)
-    centres: Floats  # (bumps, directions)
-    weights: Floats  # (bumps, outputs)
+    centres: Floats  # (inducing points, directions)
+    weights: Floats  # (inducing points, outputs)
     offsets: Floats  # (outputs,)
 
     def __call__(self, inputs: Floats) -> Floats:
@@ -63,7 +63,7 @@ class Surface:
             np.concatenate([matern(block, self.centres) @ self.weights for block in blocks]) + self.offsets
         )
 
-    def in_single_precision(self) -> "Surface":
+    def in_single_precision(self) -> "KernelExpansion":
         """Twice as quick, and right to about three digits."""
         return replace(self, centres=self.centres.astype(np.float32), weights=self.weights.astype(np.float32))
 
@@ -71,8 +71,8 @@ class Surface:
         return {field.name: getattr(self, field.name).tolist() for field in fields(self)}
 
     @staticmethod
-    def load(dumped: dict[str, Any]) -> "Surface":
-        return Surface(**{name: np.array(values, dtype=float) for name, values in dumped.items()})
+    def load(dumped: dict[str, Any]) -> "KernelExpansion":
+        return KernelExpansion(**{name: np.array(values, dtype=float) for name, values in dumped.items()})
 
 
 def _log_width(feature: object) -> float:

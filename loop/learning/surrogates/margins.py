@@ -1,8 +1,8 @@
 """A committee that learns by how much the candidate wins or loses, and derives the label's chance from that.
 
-The candidate is best if its throughput is over the floor and it leads every rival. The lead is estimated in
-three ways that err differently: from each scheme's own cost, for each rival, and as the least over the rivals.
-Every quantity gets a Gaussian process, and the processes' draws are the members.
+The candidate is best if it meets the limits and leads every rival. The lead is estimated in three ways that err
+differently: from each scheme's own objective, for each rival, and as the least over the rivals. Every quantity gets
+a Gaussian process, and the processes' draws are the members.
 """
 
 from collections.abc import Callable
@@ -13,35 +13,32 @@ import numpy as np
 from scipy.special import ndtr
 
 from loop.core.examples import Examples
-from loop.core.score import TINY, LabelRule
+from loop.core.score import FAILURE_PENALTY, LabelRule
 from loop.core.threads import in_threads
 from loop.learning.automl.committee import Committee
-from loop.learning.surrogates import gaussian_process as process
-from loop.learning.surrogates.kernel_expansion import Surface, directions
-from loop.learning.surrogates.low_fidelity import Guidance
+from loop.learning.surrogates import gaussian_process
+from loop.learning.surrogates.kernel_expansion import KernelExpansion, directions
+from loop.learning.surrogates.low_fidelity import LowFidelityTrend, Margins
 from scenarios.features import Floats
 from scenarios.region import BoxUnion
 from scenarios.sampling import sample
-from scenarios.space import Space
 
 DRAWS = 12
-SPREAD_CENTRES = 60
+SPREAD_INDUCING_POINTS = 60
 MIN_ROWS = 4
-FLOOR_SCALE = 0.5  # the log ratios at which the compression of each margin sets in
+# The differences at which the compression of each margin sets in.
+SLACK_SCALE = 0.5
 LEAD_SCALE = 0.03
-COST_LEAD_SCALE = 0.2
-EMPTY_QUEUE_MS = 0.5
-GUIDED_AMPLITUDE = 0.15  # what a trusted guide is expected to leave unexplained, of margins of about unit size
-
-Margins = Callable[[Floats], Floats]
-"""Codes → (rows, quantities), in the order of Quantities."""
+OBJECTIVE_LEAD_SCALE = 0.2
+FAILED_SLACK = -2.0
+TRUSTED_PRIOR_AMPLITUDE = 0.15  # what a trusted simulator is expected to leave unexplained, of margins of unit size
 
 
 class Quantities(NamedTuple):
     """Each is (rows, schemes or rivals or 1, ...)."""
 
-    over_floor: Floats
-    log_costs: Floats
+    slack: Floats
+    objectives: Floats
     leads: Floats
     least_lead: Floats
 
@@ -51,26 +48,26 @@ class Quantities(NamedTuple):
         return Quantities(*np.split(joined, [schemes, 2 * schemes, 3 * schemes - 1], axis=1))
 
 
-def measured_margins(examples: Examples, rule: LabelRule, space: Space) -> Floats:
-    """Margins are compressed, so that their sign matters most. NaN where the runs made do not show one."""
-    throughput_mbps, flows = examples.throughput_mbps, space.column("flows", examples.codes, 1)
-    over_floor = np.log(np.maximum(throughput_mbps, TINY) / np.maximum(rule.floor_mbps(throughput_mbps, flows), TINY))
-    over_floor = _compressed(over_floor, FLOOR_SCALE)
-    costs = rule.costs(throughput_mbps, examples.delay_ms)
-    if rule.objective == "delay":
-        # What all schemes share says nothing of who wins, and would make leads on long paths look small.
-        path_ms = space.column("delay_ms", examples.codes, 0) / (1 + rule.tie_margin)
-        costs = costs - np.fmin(path_ms, np.fmin.reduce(costs, axis=1))[:, None] + EMPTY_QUEUE_MS
-    log_costs = np.log(np.maximum(costs, TINY))
-    leads = _leads(log_costs, over_floor, LEAD_SCALE)
-    least = np.fmin.reduce(leads, axis=1)
-    least = np.where(examples.is_complete | (least < 0), least, np.nan)
-    return np.column_stack(Quantities(over_floor, log_costs, leads, least))
+def measured_margins(examples: Examples, rule: LabelRule) -> Floats:
+    """(rows, quantities). They are compressed, so that their signs matter most, and NaN where no run shows one."""
+    measured = examples.measurements
+    slack = _compressed(np.where(measured.has_failed, FAILED_SLACK, rule.slack(measured)), SLACK_SCALE)
+    objectives = rule.objectives(measured)
+    best = np.fmax.reduce(objectives, axis=1, keepdims=True)
+    leads = _leads(np.where(measured.has_failed, best - FAILURE_PENALTY, objectives), slack, LEAD_SCALE)
+    least_lead = np.fmin.reduce(leads, axis=1)
+    is_least_known = measured.is_complete | (least_lead < 0)
+    return np.column_stack(Quantities(slack, objectives, leads, np.where(is_least_known, least_lead, np.nan)))
 
 
-def _leads(log_costs: Floats, over_floor: Floats, scale: float) -> Floats:
-    """A rival is harmless if it costs more, or if it misses the floor."""
-    return np.asarray(np.maximum(_compressed(log_costs[:, 1:] - log_costs[:, :1], scale), -over_floor[:, 1:]))
+def has_enough_runs(examples: Examples, rule: LabelRule) -> bool:
+    """Whether every margin has been measured often enough to learn it."""
+    return bool((np.count_nonzero(~np.isnan(measured_margins(examples, rule)), axis=0) >= MIN_ROWS).all())
+
+
+def _leads(objectives: Floats, slack: Floats, scale: float) -> Floats:
+    """A rival is harmless if its objective is lower, or if it misses a limit."""
+    return np.asarray(np.maximum(_compressed(objectives[:, :1] - objectives[:, 1:], scale), -slack[:, 1:]))
 
 
 @dataclass(frozen=True)
@@ -81,51 +78,52 @@ class MarginModel:
     def means(self, codes: Floats) -> Floats:
         return self.draws(codes)[:, :, 0]
 
-    def committee(self, positive_share: float) -> Committee:
-        def by_member(codes: Floats) -> Floats:
-            drawn = Quantities.split(self.draws(codes)[:, :, 1:])
-            by_costs = _leads(drawn.log_costs, drawn.over_floor, COST_LEAD_SCALE).min(axis=1)
-            lead = (by_costs + drawn.leads.min(axis=1) + drawn.least_lead[:, 0]) / 3
-            chances = ndtr(drawn.over_floor[:, 0] / self.noise[0]) * ndtr(lead / self.noise[-1])
-            return _balanced(chances.T, positive_share)
+    def chances(self, codes: Floats) -> Floats:
+        """(draws, rows): the chance that the candidate is best."""
+        drawn = Quantities.split(self.draws(codes)[:, :, 1:])
+        lead_by_objectives = _leads(drawn.objectives, drawn.slack, OBJECTIVE_LEAD_SCALE).min(axis=1)
+        lead = (lead_by_objectives + drawn.leads.min(axis=1) + drawn.least_lead[:, 0]) / 3
+        meets_limits = ndtr(drawn.slack[:, 0] / self.noise[0])
+        return np.asarray((meets_limits * ndtr(lead / self.noise[-1])).T)
 
-        return Committee([f"margins {draw + 1}" for draw in range(DRAWS)], np.full(DRAWS, 1 / DRAWS), by_member)
+    def committee(self, positive_share: float) -> Committee:
+        return Committee.of_chances("margins", DRAWS, self.chances, positive_share)
 
 
 def fit_margins(
-    examples: Examples, rule: LabelRule, domain: BoxUnion, rng: np.random.Generator, guide: Margins | None = None
+    examples: Examples, rule: LabelRule, domain: BoxUnion, rng: np.random.Generator, prior: Margins | None = None
 ) -> MarginModel | None:
-    """With a `guide`, such as the simulator's margins, only the difference from a multiple of it is learned."""
-    space = domain.space
-    targets = measured_margins(examples, rule, space)
-    is_known = ~np.isnan(targets)
-    if (is_known.sum(axis=0) < MIN_ROWS).any():
+    """With a low-fidelity `prior`, only the difference from a multiple of it is learned. None with too few runs."""
+    if not has_enough_runs(examples, rule):
         return None
-    expected = guide or (lambda codes: np.zeros((len(codes), targets.shape[1])))
-    anywhere = sample(domain, SPREAD_CENTRES, rng)
-    inputs, elsewhere, guided = space.encode(examples.codes), space.encode(anywhere), expected(examples.codes)
-    guidance = Guidance.fit(targets, guided, expected(anywhere))
-    residuals, amplitudes = targets - guidance(guided), GUIDED_AMPLITUDE ** np.minimum(guidance.slopes, 1)
+    space = domain.space
+    targets = measured_margins(examples, rule)
+    is_known = ~np.isnan(targets)
+    simulated = prior or (lambda codes: np.zeros((len(codes), targets.shape[1])))
+    anywhere = sample(domain, SPREAD_INDUCING_POINTS, rng)
+    simulated_here = simulated(examples.codes)
+    trend = LowFidelityTrend.fit(targets, simulated_here, simulated(anywhere))
+    residuals = targets - trend(simulated_here)
+    amplitudes = TRUSTED_PRIOR_AMPLITUDE ** np.minimum(trend.slopes, 1)
+    inputs = space.encode(examples.codes)
 
-    def fit(margin: int, own_rng: np.random.Generator) -> tuple[Surface, float]:
-        known = inputs[is_known[:, margin]], residuals[is_known[:, margin], margin]
-        kernel = process.tune(*known, directions(space), amplitudes[margin], own_rng)
-        return process.posterior(*known, kernel, elsewhere, DRAWS, own_rng).in_single_precision(), kernel.noise
+    def fit(margin: int, own_rng: np.random.Generator) -> tuple[KernelExpansion, float]:
+        rows = is_known[:, margin]
+        own_inputs, own_residuals = inputs[rows], residuals[rows, margin]
+        kernel = gaussian_process.tune(own_inputs, own_residuals, directions(space), amplitudes[margin], own_rng)
+        drawn = gaussian_process.posterior(own_inputs, own_residuals, kernel, space.encode(anywhere), DRAWS, own_rng)
+        return drawn.in_single_precision(), kernel.noise
 
-    surfaces, noise = zip(*in_threads(fit, range(len(amplitudes)), rng.spawn(len(amplitudes))), strict=True)
+    processes, noise = zip(*in_threads(fit, range(len(amplitudes)), rng.spawn(len(amplitudes))), strict=True)
 
     def draws(codes: Floats) -> Floats:
         encoded = space.encode(codes)
-        values = np.stack(in_threads(lambda surface: surface(encoded), surfaces), axis=1)
-        return np.asarray(values + guidance(expected(codes))[..., None])
+        differences = np.stack(in_threads(lambda process: process(encoded), processes), axis=1)
+        return np.asarray(differences + trend(simulated(codes))[..., None])
 
     return MarginModel(draws, np.array(noise))
 
 
-def _compressed(log_ratios: Floats, scale: float) -> Floats:
-    return np.asarray(np.arcsinh(np.clip(log_ratios, -3, 3) / scale) / np.arcsinh(1 / scale) * 1.5)
-
-
-def _balanced(chances: Floats, positive_share: float) -> Floats:
-    positive, negative = chances / positive_share, (1 - chances) / (1 - positive_share)
-    return np.asarray(np.stack([negative, positive], axis=-1) / (negative + positive)[..., None])
+def _compressed(differences: Floats, scale: float) -> Floats:
+    """Linear up to about `scale` and logarithmic beyond, with a difference of 1 becoming 1.5."""
+    return np.asarray(np.arcsinh(np.clip(differences, -3, 3) / scale) / np.arcsinh(1 / scale) * 1.5)

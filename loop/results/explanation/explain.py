@@ -8,9 +8,9 @@ import numpy as np
 
 from loop.core.knowledge import box_of
 from loop.core.rounds import Record
-from loop.core.settings import Settings
 from loop.core.threads import single_threaded_algebra
-from loop.learning.surrogates.model import Answer
+from loop.core.meaning import meaning_of_best, throughput_cost_words
+from loop.engine.nothing_found import why_nothing_was_found
 from loop.results.explanation.effects import Dependence, PairEffect, pair_effect, partial_dependence
 from loop.results.explanation.importance import (
     AblationStep,
@@ -22,7 +22,7 @@ from loop.results.explanation.importance import (
 from loop.results.explanation.search_history import search_subject, trials_of
 from loop.results.explanation.subject import Subject
 from loop.results.explanation.surrogates import Formula, RuleList, formula, rule_list
-from loop.storage.snapshot import Snapshot, stored_answer
+from loop.storage.snapshot import Findings, Snapshot, read_whole
 from scenarios.checked import fold_keys
 from scenarios.errors import InputError, located
 from scenarios.features import Floats
@@ -42,8 +42,9 @@ class Explanation(Record):
     """`claim` is what the chances are of. Boxes and grids are in the codes of `features`."""
 
     claim: str
+    meaning: str  # of "best"
     features: dict[str, Any]
-    yes_share: float
+    yes_share: float  # of the space: the mean chance
     importance: list[Importance]
     at: Point
     local_importance: list[Importance]
@@ -59,25 +60,36 @@ class Explanation(Record):
         return Space(self.features)
 
 
+class NothingFound(Record):
+    """In place of an explanation, which would only describe noise."""
+
+    nothing_found: str
+    meaning: str
+
+
 def explain(
     folder: str | Path, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None, automl: bool = False
-) -> Explanation:
+) -> Explanation | NothingFound:
     """`at` is the network to explain, and `to` where the ablation path leads. What `to` leaves out is as in `at`."""
     if automl:
         trials = [trial for _, trial in trials_of(Snapshot.of(folder))]
-        return _explain(search_subject(trials), "the setting is in the better half", at, to)
-    return explain_answer(*stored_answer(folder), at, to)
+        return _explain(search_subject(trials), "the setting is in the better half", "", at, to)
+    return explain_study(*read_whole(folder), at, to)
 
 
-def explain_answer(
-    settings: Settings, answer: Answer, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None
-) -> Explanation:
-    subject = Subject(settings.space, answer.chances, settings.domain)
-    return _explain(subject, f"{scheme_name(settings.label.candidate)} is best", at, to)
+def explain_study(
+    study: Snapshot, findings: Findings, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None
+) -> Explanation | NothingFound:
+    settings, last = study.settings, study.last_round
+    meaning = f"{meaning_of_best(settings.label)} {throughput_cost_words(last.throughput_share if last else None)}"
+    if why := why_nothing_was_found(study):
+        return NothingFound(nothing_found=why, meaning=meaning.strip())
+    subject = Subject(settings.space, findings.required_model().candidate_chances, settings.domain)
+    return _explain(subject, f"{scheme_name(settings.label.candidate)} is best", meaning.strip(), at, to)
 
 
 @single_threaded_algebra()
-def _explain(subject: Subject, claim: str, at: Mapping[str, Any] | None, to: Mapping[str, Any] | None) -> Explanation:
+def _explain(subject: Subject, claim: str, meaning: str, at: Mapping[str, Any] | None, to: Mapping[str, Any] | None) -> Explanation:
     with located("--at"):
         start = _point(subject.space, at or {}, _typical(subject, True))
     with located("--to"):
@@ -91,8 +103,9 @@ def _explain(subject: Subject, claim: str, at: Mapping[str, Any] | None, to: Map
     )
     return Explanation(
         claim=claim,
+        meaning=meaning,
         features=subject.space.dump(),
-        yes_share=np.mean(subject(subject.studied(4096)) >= 0.5),
+        yes_share=np.mean(subject(subject.studied(4096))),
         importance=importance,
         at=at_point,
         local_importance=local_importance(subject, start),

@@ -26,6 +26,7 @@ class Rule(Record):
     box: dict[str, tuple[float, float]]
     share: float  # of the space
     precision: float  # how often the model says yes inside
+    chance: float  # the mean chance inside, which is how often the rule comes true
 
 
 class RuleList(Record):
@@ -47,9 +48,10 @@ def rule_list(subject: Subject) -> RuleList:
     tree = DecisionTreeClassifier(max_leaf_nodes=LEAVES, min_samples_leaf=SAMPLES // 200, random_state=0)
     tree.fit(codes, subject(codes) >= 0.5)
     boxes = [box for box, node in leaf_boxes(tree, subject.space) if tree.classes_[tree.tree_.value[node].argmax()]]
-    holds, is_yes = BoxUnion(subject.space, boxes).membership(fresh), subject(fresh) >= 0.5
+    holds, chances = BoxUnion(subject.space, boxes).membership(fresh), subject(fresh)
+    is_yes = chances >= 0.5
     rules = [
-        Rule(box=box, share=inside.mean(), precision=is_yes[inside].mean())
+        Rule(box=box, share=inside.mean(), precision=is_yes[inside].mean(), chance=chances[inside].mean())
         for box, inside in zip(boxes, holds.T, strict=True)
         if inside.any()
     ]

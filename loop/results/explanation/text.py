@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loop.results.explanation.effects import Dependence, PairEffect
-from loop.results.explanation.explain import Explanation, Point
+from loop.results.explanation.explain import Explanation, NothingFound, Point
 from loop.results.explanation.importance import Importance
 from scenarios.space import Space
 from scenarios.wording import amount, describe, percent, term
@@ -20,14 +20,20 @@ class Section(NamedTuple):
     lines: list[str]
 
 
-def explanation_text(explanation: Explanation) -> str:
+def explanation_text(explanation: Explanation | NothingFound) -> str:
+    if isinstance(explanation, NothingFound):
+        return f"{explanation.nothing_found} So there is nothing to explain.\n{explanation.meaning}"
+    opening = f"By the model, {explanation.claim} in {share_words(explanation.yes_share)} of the space."
     blocks = [
         "\n".join([section.title, *(f"  {line}" for line in section.lines)])
         for section in sections(explanation).values()
     ]
-    return "\n\n".join(
-        [f"By the model, {explanation.claim} in {percent(explanation.yes_share)} of the space.", *blocks]
-    )
+    return "\n\n".join([f"{opening}\n{explanation.meaning}".strip(), *blocks])
+
+
+def share_words(share: float) -> str:
+    """A small share gets a decimal, since 1% and 2% are far apart."""
+    return f"{share:.1%}" if 0.001 <= share < 0.1 else percent(share)
 
 
 def sections(explanation: Explanation) -> dict[str, Section]:
@@ -35,7 +41,7 @@ def sections(explanation: Explanation) -> dict[str, Section]:
     singles = [found for found in explanation.importance if len(found.features) == 1]
     pairs = [found for found in explanation.importance if len(found.features) == 2][:SHOWN_PAIRS]
     rules = [
-        f"{describe(space, rule.box)}  ({percent(rule.share)} of the space, {percent(rule.precision)} right)"
+        f"{describe(space, rule.box)}  ({percent(rule.share)} of the space; true in {percent(rule.chance)} of it)"
         for rule in explanation.rules.rules
     ]
     steps = [

@@ -86,19 +86,19 @@ def ale_panel(name: str, feature: Varying, rounds: Sequence[tuple[int, Curve, Se
 
 def accuracy_figure(rounds: Sequence[Round], target: float | None) -> Figure:
     scored = [
-        (past.training_runs + past.validation_runs or past.training_scenarios, past.score)
+        (past.training_runs + past.validation_runs or past.training_scenarios, past.accuracy)
         for past in rounds
-        if past.score
+        if past.accuracy
     ]
     data = table(
         x=[runs for runs, _ in scored],
         **{
             key: [getattr(score, name) for _, score in scored]
-            for key, name in (("mean", "accuracy"), ("low", "low"), ("high", "high"))
+            for key, name in (("mean", "estimate"), ("low", "low"), ("high", "high"))
         },
     )
     ceiling = rounds[-1].ceiling
-    levels = {"target": target, "noise ceiling": ceiling and ceiling.accuracy}
+    levels = {"target": target, "noise ceiling": ceiling and ceiling.estimate}
     levels = {name: level for name, level in levels.items() if level}
     x = log_axis(
         "x", "runs spent, validation included" if rounds[-1].training_runs else "training scenarios", padding=12

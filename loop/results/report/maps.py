@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from loop.learning.surrogates.model import Answer
+from loop.learning.surrogates.model import Model
 from loop.results.explanation.effects import PairEffect
 from loop.results.explanation.subject import Subject, varied
 from loop.results.report.figures import BLUE, ORANGE, WIDE, Figure, by_scheme, feature_axis, quantity, shown, table
@@ -13,26 +13,24 @@ from scenarios.space import Space
 from scenarios.wording import scheme_name
 
 MAP_BINS = 19
-MAP_BACKGROUND = 8
+MAP_BACKGROUND = 16
 MAP_FEATURES = 8
 
 
-def winner_maps(answer: Answer, names: list[str]) -> dict[tuple[str, str], Figure]:
-    """For each pair of `names`: the best scheme, by its mean chance over the other features."""
-    space, columns = answer.space, list(answer.space.varying)
-    background = Subject(space, answer.chances).uniform(MAP_BACKGROUND)
-    schemes = answer.rule.schemes if answer.performance else (answer.rule.candidate, "a rival")
+def winner_maps(model: Model, names: list[str]) -> dict[tuple[str, str], Figure]:
+    """For each pair of `names`: the scheme that is best most often, over the other features."""
+    space, columns = model.space, list(model.space.varying)
+    background = Subject(space, model.candidate_chances).uniform(MAP_BACKGROUND)
+    schemes = model.rule.schemes if model.schemes else (model.rule.candidate, "a rival")
     maps = {}
     for pair in combinations(names[:MAP_FEATURES], 2):
         grids = [space.axes[name].grid(MAP_BINS) for name in pair]
         rows = varied(background, columns.index(pair[0]), grids[0]).reshape(-1, len(columns))
-        chances = answer.rank(varied(rows, columns.index(pair[1]), grids[1]).reshape(-1, len(columns))).chances
-        if not answer.performance:
-            chances = np.column_stack([chances[:, 0], 1 - chances[:, 0]])
+        codes = varied(rows, columns.index(pair[1]), grids[1]).reshape(-1, len(columns))
+        chances = model.predict(codes).chances[:, : len(schemes)]
         mean = chances.reshape(MAP_BACKGROUND, -1, len(schemes)).mean(axis=0)
-        best = np.where(mean[:, 0] >= 0.5, 0, 1 + mean[:, 1:].argmax(axis=1))  # as `recommend` decides
-        winners = [scheme_name(schemes[index]) for index in best]
-        maps[pair] = _cells(space, pair, grids, scheme=winners, chance=mean[np.arange(len(best)), best].round(2))
+        winners = [scheme_name(schemes[index]) for index in mean.argmax(axis=1)]
+        maps[pair] = _cells(space, pair, grids, scheme=winners, chance=mean.max(axis=1).round(2))
         maps[pair]["encoding"] |= {
             "color": by_scheme(schemes),
             "opacity": quantity("chance", scale={"domain": [0.2, 1], "range": [0.3, 1], "clamp": True}, legend=None),

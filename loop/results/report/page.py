@@ -11,15 +11,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from loop.core.threads import single_threaded_algebra
 from loop.engine.narration import round_line
-from loop.results.explanation.explain import Explanation, explain_answer
+from loop.engine.status import status_of
+from loop.results.explanation.explain import Explanation, explain_study
 from loop.results.explanation.text import sections
 from loop.results.report import curves, maps, samples
 from loop.results.report.figures import CONFIG, FORMATS, Figure, panels, save_figure
 from loop.results.report.verdict import verdict
-from loop.storage.ledger import TRAINING
-from loop.storage.snapshot import Snapshot
+from loop.core.states import Role
+from loop.learning.surrogates.model import Model
+from loop.storage.snapshot import Snapshot, read_whole
 from scenarios.checked import listed
-from scenarios.errors import InputError, unknown
+from scenarios.errors import InputError, require_known
 from scenarios.files import replacing, require_writable
 from scenarios.wording import amount, describe, scheme_name, term
 
@@ -44,14 +46,14 @@ def report(
 ) -> Path:
     """Write the page; and, into the folder `figures`, each figure in each of `formats`."""
     formats = listed(formats)
-    for suffix in set(formats) - set(FORMATS):
-        raise unknown("format", suffix, FORMATS)
-    study = Snapshot.of(folder)
+    require_known("format", formats, FORMATS)
+    study, findings = read_whole(folder)
     path = Path(out) if out else study.folder / "report.html"
-    require_writable(path)
-    explanation = explain_answer(study.settings, study.answer) if study.answer else None
+    require_writable(path, study.settings.trace_paths)
+    explained = explain_study(study, findings) if findings.model else None
+    explanation = explained if isinstance(explained, Explanation) else None
     with single_threaded_algebra():
-        drawn = _draw(study, explanation)
+        drawn = _draw(study, findings.model, explanation)
     with replacing(path) as scratch:
         scratch.write_text(_render(study, explanation, drawn), encoding="utf-8")
     if figures:
@@ -59,13 +61,13 @@ def report(
     return path
 
 
-def _draw(study: Snapshot, explanation: Explanation | None) -> Figures:
+def _draw(study: Snapshot, model: Model | None, explanation: Explanation | None) -> Figures:
     settings, ledger, drawn = study.settings, study.ledger, Figures()
-    space, training = settings.space, ledger.examples(ledger.in_role(TRAINING))
+    space, training = settings.space, ledger.examples(Role.TRAINING)
     rounds = [past for past in study.rounds if past.rule == settings.label]
-    if any(past.score for past in rounds):
+    if any(past.accuracy for past in rounds):
         drawn.single["accuracy"] = curves.accuracy_figure(rounds, settings.stop.target)
-    if tradeoff := samples.tradeoff_figure(ledger.examples(), settings.label.schemes):
+    if tradeoff := samples.tradeoff_figure(ledger.everything()[ledger.runs_all], settings.label.schemes):
         drawn.single["tradeoff"] = tradeoff
     if len(training):
         drawn.single["samples"] = samples.parallel_figure(space, training, settings.label.candidate)
@@ -78,11 +80,11 @@ def _draw(study: Snapshot, explanation: Explanation | None) -> Figures:
         ]
         if history:
             sampled = [entry for entry in history if entry[2]] or history
-            drawn.ale.append(curves.ale_panel(name, feature, history, "effect on the chance"))
-            drawn.last_ale.append(curves.ale_panel(name, feature, sampled[-1:], "effect on the chance"))
-    if explanation and study.answer:
+            drawn.ale.append(curves.ale_panel(name, feature, history, "effect on the vote"))
+            drawn.last_ale.append(curves.ale_panel(name, feature, sampled[-1:], "effect on the vote"))
+    if explanation and model:
         ranked = [found.features[0] for found in explanation.importance if len(found.features) == 1]
-        drawn.winners = maps.winner_maps(study.answer, ranked)
+        drawn.winners = maps.winner_maps(model, ranked)
         for name in dict.fromkeys(curve.feature for curve in explanation.dependence):
             drawn.dependence.append(
                 curves.dependence_panel(space, [c for c in explanation.dependence if c.feature == name])
@@ -93,7 +95,7 @@ def _draw(study: Snapshot, explanation: Explanation | None) -> Figures:
 
 
 def _render(study: Snapshot, explanation: Explanation | None, drawn: Figures) -> str:
-    settings, space = study.settings, study.settings.space
+    settings, space, status = study.settings, study.settings.space, status_of(study)
     rounds = [
         {
             "number": past.number,
@@ -105,7 +107,7 @@ def _render(study: Snapshot, explanation: Explanation | None, drawn: Figures) ->
             "more": max(len(past.regions) - SHOWN_REGIONS, 0),
         }
         for past in study.rounds
-        if past.curves
+        if past.curves and not status["nothing_found"]
     ]
     failures = study.ledger.failures()
     mapped = [*dict.fromkeys(name for pair in drawn.winners for name in pair)]
@@ -116,7 +118,7 @@ def _render(study: Snapshot, explanation: Explanation | None, drawn: Figures) ->
         rivals=", ".join(map(scheme_name, settings.label.rivals)),
         conditions=[describe(space, {name: (axis.low, axis.high)}) for name, axis in space.axes.items()]
         + [f"{term(name)[0]} {amount(name, value)}" for name, value in space.fixed.items()],
-        verdict=verdict(study, explanation),
+        verdict=verdict(study, status, explanation),
         sections=explanation and sections(explanation),
         rounds=rounds,
         mapped=[term(name)[0] for name in mapped],

@@ -3,6 +3,7 @@
 import numpy as np
 
 from loop.core.examples import Examples
+from loop.core.score import DELAY, THROUGHPUT
 from loop.results.report.figures import BLUE, ORANGE, WIDE, Figure, by_scheme, log_axis, quantity, table
 from scenarios.space import Space
 from scenarios.wording import amount, scheme_name, term
@@ -11,13 +12,15 @@ SHOWN_SCENARIOS = 300
 
 
 def tradeoff_figure(examples: Examples, schemes: tuple[str, ...]) -> Figure | None:
-    """As Pantheon draws it, with better up and to the right. Only scenarios that ran every scheme, to be fair."""
-    complete = examples[examples.is_complete]
-    if not len(complete):
+    """As Pantheon draws it, with better up and to the right. `examples` were to run every scheme, to be fair."""
+    measured = examples.measurements
+    delay_ms, throughput_mbps = measured.metric(DELAY), measured.metric(THROUGHPUT)
+    is_shown = ~np.isnan(delay_ms + throughput_mbps).any(axis=1)
+    if not is_shown.any():
         return None
     names = [scheme_name(scheme) for scheme in schemes]
-    delay_ms, throughput_mbps = (np.maximum(complete.delay_ms, 0.1), np.maximum(complete.throughput_mbps, 0.001))
-    rows = _some(len(complete))
+    delay_ms, throughput_mbps = np.maximum(delay_ms[is_shown], 0.1), np.maximum(throughput_mbps[is_shown], 0.001)
+    rows = _some(len(delay_ms))
     encoding = {
         "x": log_axis("delay", "95th-percentile one-way delay (ms)", reverse=True, padding=8),
         "y": log_axis("throughput", "throughput (Mbit/s)", padding=8),

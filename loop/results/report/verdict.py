@@ -1,6 +1,9 @@
 """The answer in a few plain sentences."""
 
-from loop.engine.status import status_of
+from loop.core.meaning import throughput_cost_words
+from loop.engine.status import Status
+from loop.results.explanation.text import share_words
+from loop.results.status_text import choice_words, failure_words
 from loop.results.explanation.explain import Explanation
 from loop.storage.snapshot import Snapshot
 from scenarios.wording import describe, duration, percent, scheme_name, term
@@ -18,10 +21,10 @@ NEXT_STEPS = {
 }
 
 
-def verdict(study: Snapshot, explanation: Explanation | None) -> dict[str, str]:
+def verdict(study: Snapshot, status: Status, explanation: Explanation | None) -> dict[str, str]:
     """Sentences under short headings."""
-    status, name = status_of(study), scheme_name(study.settings.label.candidate)
-    sentences = {"Where": "There is no model yet."}
+    name = scheme_name(study.settings.label.candidate)
+    sentences = {"Where": status["nothing_found"] or "There is no model yet."}
     if explanation:
         places = "; and with ".join(
             describe(study.settings.space, rule.box) for rule in explanation.rules.rules[:SHOWN_RULES]
@@ -31,16 +34,19 @@ def verdict(study: Snapshot, explanation: Explanation | None) -> dict[str, str]:
         )
         chiefly = f", chiefly with {places}" if places else ""
         sentences["Where"] = (
-            f"{name} is the best choice in {percent(explanation.yes_share)} of the studied networks{chiefly}. "
+            f"{name} is the best choice in {share_words(explanation.yes_share)} of the studied networks{chiefly}. "
             f"What matters most: {main}."
         )
+    sentences["What best means"] = f"{status['best_means']} {throughput_cost_words(status['throughput_share'])}".strip()
     if status["interval"] and status["balanced_accuracy"] is not None:
         low, high = status["interval"]
         sentences["How sure"] = (
-            f"On {status['validation_scenarios']:,} networks that it never learned from, the model is right "
+            f"On {status['validation_scenarios']:,} networks that it never learned from, the model is right about {name} "
             f"{status['balanced_accuracy']:.1%} of the time, with wins and losses counted equally; "
-            f"the true figure lies between {low:.1%} and {high:.1%}, with 95% confidence."
-        )
+            f"the true figure lies between {low:.1%} and {high:.1%}, with 95% confidence. {choice_words(status)}"
+        ).strip()
+    if failures := failure_words(status):
+        sentences["Failures"] = failures
     sentences["Cost"] = (
         f"{status['training_runs']:,} runs on {status['emulator']} to learn from, "
         f"and {status['validation_runs']:,} to check, in {duration(status['seconds'])}."

@@ -1,6 +1,8 @@
 """A selector as Python, C or JSON."""
 
 import json
+import re
+import textwrap
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -8,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from scenarios.network import Network
 
 
-def source(description: dict[str, Any], accuracy_words: str, suffix: str) -> str:
+def source(description: dict[str, Any], summary: str, suffix: str) -> str:
     if suffix == ".json":
         return json.dumps(description) + "\n"
     templates = Environment(
@@ -18,7 +20,13 @@ def source(description: dict[str, Any], accuracy_words: str, suffix: str) -> str
         keep_trailing_newline=True,
     )
     templates.filters |= {"literal": ascii, "c_string": _c_string, "c_name": _c_name}
-    return templates.get_template(f"selector{suffix}.jinja").render(description, words=accuracy_words)
+    return templates.get_template(f"selector{suffix}.jinja").render(description, summary=_comment_lines(summary))
+
+
+def _comment_lines(text: str) -> list[str]:
+    """It holds the names of metrics and schemes, so whatever could end a comment or a docstring is dropped."""
+    plain = re.sub(r"[^A-Za-z0-9 _.,:()%^/-]", "", text.replace("×", "x"))
+    return textwrap.wrap(plain, 110)
 
 
 def _c_string(text: object) -> str:

@@ -1,83 +1,113 @@
-"""Where compared strategies get their labels: an emulator, or a table's held-back rows."""
+"""What answers the loop's `ask` in a comparison: an emulator behind a cache, or a table's held-back rows."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from emulators.base import Outcome
 from emulators.launch import Launcher
 from loop.core.examples import Examples
-from loop.core.progress import Progress
-from loop.core.settings import Settings
-from loop.engine.launching import label_pending
-from loop.storage.ledger import TRAINING, Ledger, key_of
+from loop.core.score import UNKNOWN, Labels
+from loop.core.states import Role
+from loop.engine.closed_loop import Loop, RunResult
+from loop.engine.launching import FailureWatch, launch
+from loop.engine.wanted import WantedRun, wanted_run
+from loop.learning.strategies.base import TableView
+from loop.storage.rows import RunRow, conditions_text
 from loop.tools.advice.dataset import Dataset
 from loop.tools.compare.plan import Plan
+from scenarios.errors import InputError
 from scenarios.features import Floats
+from scenarios.network import Scenario
 from scenarios.sampling import sample
 
 TABLE_SHARES = (0.4, 0.2)  # to start with and to test on; the rest is the pool
 
 
 class Split(NamedTuple):
-    start: Examples
-    start_runs: int
+    """One repeat's scenarios, which every strategy gets."""
+
+    start: Floats
     pool: Floats
     test: Examples
+    start_labels: Labels | None = None  # a table's, which need no runs
+    table: TableView | None = None
 
 
 class Arena(Protocol):
     def split(self, repeat: int) -> Split: ...
 
-    def label(self, codes: Floats, orders: Sequence[str | None] | None = None) -> tuple[Examples, int]:
-        """The examples, and the runs that they would cost a study. `orders` lets needless runs be skipped."""
+    def answer(self, loop: Loop, wanted: Sequence[WantedRun]) -> None:
+        """Tell the loop what came of the runs that it wants."""
 
 
 class Emulated:
-    """Each scenario is emulated once, whichever strategies and repeats ask for it."""
+    """Each run is made once, whichever strategies and repeats ask for it. The cache is a loop that is only told."""
 
-    def __init__(self, ledger: Ledger, launcher: Launcher, settings: Settings, plan: Plan, progress: Progress) -> None:
-        self._ledger, self._launcher, self._progress = ledger, launcher, progress
-        self._settings, self._plan = settings, plan
-        self._ids = {(row.conditions, row.run_order): row.id for row in ledger.rows}
+    def __init__(self, cache: Loop, launcher: Launcher, plan: Plan) -> None:
+        self._cache, self._launcher, self._plan = cache, launcher, plan
+        self._ids = {row.conditions: row.id for row in reversed(cache.ledger.rows)}
+        self._watch = FailureWatch(cache.ledger)
+        cache.retry_after_failures()
 
     def split(self, repeat: int) -> Split:
-        domain, seed, plan = self._settings.domain, self._settings.seed, self._plan
-        test = sample(domain, plan.test, np.random.default_rng([seed, 0]))
-        own = sample(domain, plan.start + plan.pool, np.random.default_rng([seed, 1, repeat]), test)
-        return Split(*self.label(own[: plan.start]), own[plan.start :], self.label(test)[0])
+        settings, plan = self._cache.ledger.settings, self._plan
+        test = sample(settings.domain, plan.test, np.random.default_rng([settings.seed, 0]))
+        own = sample(settings.domain, plan.start + plan.pool, np.random.default_rng([settings.seed, 1, repeat]), test)
+        test_ids = self._ids_of(settings.space.scenarios(test))
+        self._make([(scenario, scheme) for scenario in test_ids for scheme in settings.label.schemes])
+        tested = self._cache.ledger.everything()[np.array(test_ids)]
+        return Split(own[: plan.start], own[plan.start :], tested[tested.labels != UNKNOWN])
 
-    def label(self, codes: Floats, orders: Sequence[str | None] | None = None) -> tuple[Examples, int]:
-        ledger = self._ledger
-        scenarios = ledger.space.scenarios(codes)
-        keys = [(key_of(s), order) for s, order in zip(scenarios, orders or [None] * len(codes), strict=True)]
-        new = [index for index, key in enumerate(keys) if key not in self._ids]
-        ids = ledger.add([scenarios[index] for index in new], TRAINING, 0, run_order=[keys[index][1] for index in new])
-        self._ids |= zip((keys[index] for index in new), ids, strict=True)
-        label_pending(ledger, self._launcher, self._settings.seed, self._progress)
-        rows = [self._ids[key] for key in keys]
-        return ledger.examples(np.array(rows, int)), int(ledger.run_counts[rows].sum())
+    def answer(self, loop: Loop, wanted: Sequence[WantedRun]) -> None:
+        ids = self._ids_of([run.scenario for run in wanted])
+        keys = [(scenario, run.scheme) for scenario, run in zip(ids, wanted, strict=True)]
+        self._make(keys)
+        cached = [self._cache.ledger.runs[key] for key in keys]
+        loop.tell([_result(run.scenario_id, row) for run, row in zip(wanted, cached, strict=True)])
+
+    def _ids_of(self, scenarios: Sequence[Scenario]) -> list[int]:
+        texts = [conditions_text(scenario) for scenario in scenarios]
+        new = {text: scenario for text, scenario in zip(texts, scenarios, strict=True) if text not in self._ids}
+        self._ids |= zip(new, self._cache.ledger.add(list(new.values()), Role.TRAINING, 0), strict=True)
+        return [self._ids[text] for text in texts]
+
+    def _make(self, keys: Sequence[tuple[int, str]]) -> None:
+        cache = self._cache
+        missing = [wanted_run(cache.ledger, *key) for key in keys if not cache.ledger.state(*key).is_finished]
+        for results in launch(self._launcher, missing, cache.progress):
+            cache.tell(results)
+            if message := self._watch.complaint(results):
+                cache.give_up(message)
+                raise InputError(message)
+
+
+def _result(scenario_id: int, row: RunRow) -> RunResult:
+    outcome = Outcome(row.cause, detail=row.detail) if row.state.is_failure else Outcome.of(row.metrics)
+    return RunResult(scenario_id, row.scheme, outcome, row.emulator, row.version, row.seed)
 
 
 class Tabled:
-    """A label counts as one run."""
+    """Only the table's own rows have labels."""
 
     def __init__(self, dataset: Dataset, seed: int) -> None:
-        self._examples, self._seed = dataset.examples, seed
-        self._rows: dict[bytes, int] = {}
+        self._dataset, self._seed = dataset, seed
+        self._pool_labels: dict[str, int] = {}
 
     def split(self, repeat: int) -> Split:
         """Every class is split in the same shares, and has a row in the start."""
-        labels = self._examples.labels
-        shuffled = np.random.default_rng([self._seed, repeat]).permutation(len(labels))
-        positions = np.empty(len(labels))
-        for label in np.unique(labels):
-            rows = shuffled[labels[shuffled] == label]
+        examples = self._dataset.examples
+        shuffled = np.random.default_rng([self._seed, repeat]).permutation(len(examples))
+        positions = np.empty(len(examples))
+        for label in np.unique(examples.labels):
+            rows = shuffled[examples.labels[shuffled] == label]
             positions[rows] = np.arange(len(rows)) / len(rows)
         parts = np.searchsorted(np.cumsum(TABLE_SHARES), positions[shuffled], side="right")
-        start, test, pool = (shuffled[parts == part] for part in range(3))
-        self._rows = {bytes(self._examples.codes[row]): row for row in pool}
-        return Split(self._examples[start], len(start), self._examples.codes[pool], self._examples[test])
+        start, test, pool = (examples[shuffled[parts == part]] for part in range(3))
+        pool_texts = map(conditions_text, self._dataset.space.scenarios(pool.codes))
+        self._pool_labels = dict(zip(pool_texts, pool.labels.tolist(), strict=True))
+        return Split(start.codes, pool.codes, test, start.labels, self._dataset.view())
 
-    def label(self, codes: Floats, orders: Sequence[str | None] | None = None) -> tuple[Examples, int]:
-        return self._examples[np.array([self._rows[bytes(row)] for row in codes], int)], len(codes)
+    def answer(self, loop: Loop, wanted: Sequence[WantedRun]) -> None:
+        loop.tell(labels={run.scenario_id: self._pool_labels[conditions_text(run.scenario)] for run in wanted})

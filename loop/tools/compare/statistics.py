@@ -23,6 +23,8 @@ class Attempt(Record):
 
 
 class Estimate(Record):
+    """A mean over the repeats, and its 95% interval."""
+
     value: float
     low: float
     high: float

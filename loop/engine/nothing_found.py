@@ -1,0 +1,24 @@
+"""Whether a study has found anything. One that has not says so, and explains nothing."""
+
+from loop.core.meaning import accuracy_words
+from loop.engine.one_class import one_class_advice
+from loop.storage.snapshot import Snapshot
+from scenarios.wording import scheme_name
+
+GUESSING = 0.5  # the balanced accuracy of any model that knows nothing
+
+
+def why_nothing_was_found(study: Snapshot) -> str | None:
+    """None if there is a boundary to explain, or no round so far."""
+    last, rule = study.last_round, study.settings.label
+    if last is None:
+        return None
+    if study.ledger.examples().has_one_class:
+        return f"No boundary was found. {one_class_advice(study.ledger)}"
+    if last.accuracy and last.accuracy.low <= GUESSING:
+        rivals = scheme_name(rule.rivals[0]) if len(rule.rivals) == 1 else "its rivals"
+        return (
+            f"No difference was found between {scheme_name(rule.candidate)} and {rivals} that depends on the "
+            f"conditions: the accuracy, {accuracy_words(last.accuracy)}, may be no better than guessing."
+        )
+    return None

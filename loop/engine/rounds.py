@@ -1,0 +1,179 @@
+"""One round: fit the committee → distil and score it → stop? → regions → the next scenarios.
+
+A round depends on the seed and the stored data alone, and is committed together with the scenarios that it chose.
+That is all there is to resuming.
+"""
+
+import logging
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from loop.core.rounds import Round, Stopped
+from loop.core.states import Role
+from loop.core.threads import single_threaded_algebra
+from loop.engine import stopping
+from loop.engine.assessment import assess
+from loop.engine.batches import add_batch
+from loop.engine.clock import Clock
+from loop.engine.method import Fitted, Method
+from loop.engine.narration import round_line
+from loop.engine.schedule import Batch, Schedule
+from loop.engine.simulated_prior import simulated_prior
+from loop.core.progress import Progress
+from loop.learning.automl.choice import make_automl
+from loop.learning.automl.committee import AutoML
+from loop.learning.strategies.base import Proposal, Situation, Strategy
+from loop.learning.strategies.catalog import STRATEGIES
+from loop.learning.strategies.opening import opening
+from loop.learning.strategies.review import reviewed
+from loop.learning.surrogates.distillation import distil
+from loop.learning.surrogates.low_fidelity import LowFidelityPrior
+from loop.learning.surrogates.margins import has_enough_runs
+from loop.learning.surrogates.model import Model
+from loop.storage.ledger import Ledger
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Rounds:
+    ledger: Ledger
+    method: Method
+    schedule: Schedule
+    clock: Clock
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        self.settings, self.store = self.ledger.settings, self.ledger.store
+        self.strategy: Strategy = self.method.strategy or STRATEGIES[self.settings.strategy]
+        choice = self.settings.automl if self.method.automl is None else self.method.automl
+        self.automl: AutoML = make_automl(choice, self.settings.search, self.progress)
+
+    def open(self) -> None:
+        """Draw the first batch."""
+        situation, batch = self._situation(0), self._next_batch(None)
+        with self.store.transaction():
+            add_batch(self.ledger, situation, self.strategy, None, opening(situation, batch.training), batch)
+
+    @single_threaded_algebra()
+    def advance(self) -> None:
+        """Learn from what has been measured, and then stop or draw the next batch."""
+        situation = self._situation(1 + max((row.round for row in self.ledger.rows), default=0))
+        self.progress.begin("training the models")
+        with self.clock.learning():
+            fitted = self._fit(situation)
+        batch = self._next_batch(fitted.summary)
+        stopped = stopping.early_stop(self.ledger, fitted.summary, fitted.model)
+        stopped = stopped or stopping.budget_stop(self.schedule, self.ledger, batch, self.clock.is_up)
+        if stopped:
+            self._stop(fitted, stopped)
+            return
+
+        if fitted.committee:
+            proposal = self.strategy.propose(situation, fitted.committee, fitted.summary.curves, batch.training)
+        else:
+            proposal = opening(situation, batch.training)
+        if len(proposal.codes) == 0:
+            self._stop(fitted, stopping.EXHAUSTED)
+            return
+        fitted = _with_regions(fitted, situation, proposal)
+        self.progress.say(round_line(self.settings, fitted.summary))
+        if self.method.reviewer and proposal.regions:
+            self._keep(fitted)  # so that the operator can see the round's plots
+            self.method.on_round(fitted)
+            with self.clock.paused():  # the operator's time is not the study's
+                decisions = self.method.reviewer(self.settings.space, fitted.summary.regions)
+            proposal = reviewed(situation, proposal, decisions)
+            fitted = _with_regions(fitted, situation, proposal)
+
+        logger.debug("round %d adds %s", situation.round_number, batch)
+        with self.store.transaction():
+            self._keep(fitted)
+            add_batch(self.ledger, situation, self.strategy, fitted.model, proposal, batch)
+        self.method.on_round(fitted)
+
+    def _fit(self, situation: Situation) -> Fitted:
+        ledger, training = self.ledger, situation.training
+        validation = ledger.examples(Role.VALIDATION)
+        summary = Round(
+            number=situation.round_number,
+            rule=ledger.rule,
+            revision=self.store.fact("revision", 0),
+            training_scenarios=len(training),
+            training_runs=ledger.runs_spent(Role.TRAINING),
+            validation_scenarios=len(validation),
+            validation_runs=ledger.runs_spent(Role.VALIDATION, Role.REPEAT),
+            looks=self.schedule.looks(situation.round_number, self.store.rounds()),
+        )
+        can_learn_margins = self.strategy.learns_margins and has_enough_runs(training, ledger.rule)
+        if not (training.has_two_classes or can_learn_margins):
+            return Fitted(summary)
+
+        committee = self.strategy.fit(situation)
+        members = dict(zip(committee.names, committee.weights.tolist(), strict=True))
+        logger.debug("round %d: votes %s", situation.round_number, members)
+        figures = {"members": members, "trials": list(committee.trials)}
+        is_for_user = not self.method.is_trial
+        if is_for_user or self.strategy.reads_curves:
+            figures["curves"] = situation.curves(committee, self.schedule.growth(len(training)))
+        if situation.table:  # it may have many classes, and its committee is used as it is
+            return Fitted(summary.model_copy(update=figures), committee)
+
+        label = distil(committee, training.codes, self.settings.domain, situation.rng)
+        schemes = situation.scheme_model if is_for_user or self.strategy.skips_runs else None
+        model = Model.calibrated(ledger.rule, label, schemes, validation)
+        logger.debug("round %d: %s", situation.round_number, model.calibration)
+        figures |= assess(model, ledger, summary.looks)
+        return Fitted(summary.model_copy(update=figures), committee, model)
+
+    def _situation(self, number: int) -> Situation:
+        ledger, method = self.ledger, self.method
+        return Situation(
+            settings=self.settings,
+            automl=self.automl,
+            training=ledger.examples(Role.TRAINING),
+            taken=ledger.codes if method.reserved is None else np.concatenate([ledger.codes, method.reserved]),
+            rng=np.random.default_rng([self.settings.seed, number, *method.stream]),
+            round_number=number,
+            history=[trial for past in self.store.rounds() if past.number < number for trial in past.trials],
+            prior=self._prior,
+            measured=ledger.everything()[ledger.in_role(Role.TRAINING)],
+            pool=method.pool,
+            table=method.table,
+        )
+
+    @cached_property
+    def _prior(self) -> LowFidelityPrior | None:
+        is_wanted = self.strategy.starts_from_simulator and self.settings.focus.sim_first
+        if self.settings.traits.is_simulated or not is_wanted:
+            return None
+        with single_threaded_algebra():
+            return simulated_prior(self.settings, self.progress)
+
+    def _next_batch(self, last: Round | None) -> Batch:
+        drawn = Batch(*(int(self.ledger.in_role(role).sum()) for role in (Role.TRAINING, Role.VALIDATION, Role.REPEAT)))
+        counts = self.ledger.run_counts
+        runs_per_label = counts[counts > 0].mean() if counts.any() else len(self.settings.label.schemes)
+        return self.schedule.next_batch(drawn, int(counts.sum()), float(runs_per_label), last)
+
+    def _stop(self, fitted: Fitted, stopped: Stopped) -> None:
+        with self.store.transaction():
+            self._keep(fitted)
+            self.store.set_stopped(stopped)
+        self.progress.say(round_line(self.settings, fitted.summary))
+        self.method.on_round(fitted)
+
+    def _keep(self, fitted: Fitted) -> None:
+        model = None if self.method.is_trial else fitted.model
+        self.store.put_round(fitted.summary, model and model.label.dump(), model and model.dump_schemes())
+        self.store.set_facts(spent_s=self.clock.spent_s)
+
+
+def _with_regions(fitted: Fitted, situation: Situation, proposal: Proposal) -> Fitted:
+    used = [region for region in proposal.regions if region.decision != "dropped"]
+    main = [region for region in used if region.reason == "focus"] or used
+    share = situation.union(main).share / situation.settings.domain.share if main else None
+    summary = fitted.summary.model_copy(update={"regions": proposal.regions, "region_share": share})
+    return fitted._replace(summary=summary)

@@ -1,0 +1,82 @@
+"""Which runs a study still wants, and which it can do without."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from emulators.launch import seed_of
+from loop.core.score import UNKNOWN
+from loop.core.states import Role, RunState
+from loop.storage.ledger import Ledger
+from loop.storage.rows import RunRow
+from scenarios.network import Scenario
+
+
+class WantedRun(NamedTuple):
+    scenario_id: int
+    scenario: Scenario
+    scheme: str
+    seed: int
+
+
+def open_scenarios(ledger: Ledger) -> dict[int, list[str]]:
+    """The scenarios that need more runs, each with the schemes to run next."""
+    is_unsettled = ledger.labels() == UNKNOWN
+    is_closed = ledger.is_finished.all(axis=1) | (ledger.told_labels() != UNKNOWN)
+    next_schemes = {s: _next_schemes(ledger, s, is_unsettled[s]) for s in np.flatnonzero(~is_closed).tolist()}
+    return {scenario: schemes for scenario, schemes in next_schemes.items() if schemes}
+
+
+def next_runs(ledger: Ledger, max_runs: float = math.inf, max_training: float = math.inf) -> list[WantedRun]:
+    """The runs to make now. A scenario is begun only if the budget could pay for all of its runs."""
+    runs_left = max_runs - int(ledger.run_counts.sum())
+    is_training = ledger.in_role(Role.TRAINING)
+    is_over_budget = is_training & (np.cumsum(is_training) > max_training)
+    wanted = []
+    for scenario, schemes in open_scenarios(ledger).items():
+        if is_over_budget[scenario]:
+            continue
+        runs_left -= np.count_nonzero(~ledger.is_finished[scenario])
+        if runs_left < 0:
+            break
+        wanted += [wanted_run(ledger, scenario, scheme) for scheme in schemes]
+    return wanted
+
+
+def wanted_run(ledger: Ledger, scenario: int, scheme: str) -> WantedRun:
+    """Its seed does not depend on what else is run. A repeat's differs from the first run's by its role."""
+    row = ledger.rows[scenario]
+    seed = seed_of(ledger.settings.seed, row.conditions, row.role.value, scheme)
+    return WantedRun(scenario, ledger.scenarios[scenario], scheme, seed)
+
+
+def note_skipped_runs(ledger: Ledger) -> None:
+    """Record the runs that settled labels have made needless."""
+    has_skipped = (ledger.labels() != UNKNOWN) & ~ledger.runs_all & ~ledger.is_finished.all(axis=1)
+    still_open = open_scenarios(ledger)
+    emulator = ledger.settings.emulator
+    skipped = [
+        RunRow(scenario, scheme, ledger.fingerprint(scheme, is_own_run=False), emulator, "", None, RunState.SKIPPED)
+        for scenario in np.flatnonzero(has_skipped).tolist()
+        for scheme in ledger.rule.schemes
+        if ledger.state(scenario, scheme) == RunState.PENDING and scenario not in still_open
+    ]
+    ledger.record(skipped)
+
+
+def _next_schemes(ledger: Ledger, scenario: int, is_unsettled: bool) -> list[str]:
+    rule, plan = ledger.rule, ledger.rows[scenario].plan
+    states = {scheme: ledger.state(scenario, scheme) for scheme in rule.schemes}
+    if rule.failures == "unlabelled" and any(state.is_failure for state in states.values()):
+        return []
+    in_order = dict.fromkeys([rule.candidate, *plan.rival_order, *rule.rivals])
+    missing = [scheme for scheme in in_order if scheme in states and not states[scheme].is_finished]
+    if plan.runs_all:
+        return missing
+
+    chosen = {scheme for scheme in missing if scheme in plan.contenders or (scenario, scheme) in ledger.outdated}
+    if is_unsettled and states[rule.candidate] != RunState.INCONCLUSIVE:
+        # The candidate alone seldom settles a label, so a rival goes with it.
+        chosen.update(missing[:2] if missing[0] == rule.candidate else missing[:1])
+    return [scheme for scheme in missing if scheme in chosen]

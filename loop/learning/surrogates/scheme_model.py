@@ -1,0 +1,151 @@
+"""The surrogate of every scheme: its expected regret, its chances to win, to miss a limit and to fail, and its metrics.
+
+One neural ensemble learns them all together (multi-task learning; Caruana, 1997). `scheme_training` fits it.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from loop.core.score import DELAY, THROUGHPUT
+from loop.core.threads import in_blocks
+from loop.learning.surrogates.kernel_expansion import directions
+from loop.learning.surrogates.neural_ensemble import Array, NeuralEnsemble
+from scenarios.features import Floats, Mask
+from scenarios.space import Space
+
+
+class Heads(NamedTuple):
+    """The network's outputs, as views. Each is (..., schemes), unless it says otherwise."""
+
+    regrets: Array  # the inverse hyperbolic sine of the expected regret, in units of the model's regret scale
+    winners: Array  # (..., schemes + 1): logits; the last is for no scheme qualifying
+    misses: Array  # log odds
+    failures: Array  # log odds
+    metrics: Array  # (..., metrics × schemes), as MetricScale encodes them
+
+    @staticmethod
+    def split(outputs: Array, schemes: int) -> "Heads":
+        return Heads(*np.split(outputs, np.cumsum([schemes, schemes + 1, schemes, schemes]), axis=-1))
+
+
+class MetricScale(NamedTuple):
+    """Turns a metric into a target of about unit size, and back.
+
+    The inverse hyperbolic sine is a logarithm above the knee, and takes zero and negative values as well.
+    """
+
+    name: str
+    is_relative: bool  # to what the network allows: the link's rate for throughput, and the path's delay for delay
+    knee: float
+    means: list[float]  # for each scheme
+    deviation: float
+    lowest: list[float]  # predictions stay within what each scheme was seen to do
+    highest: list[float]
+
+    def encode(self, values: Floats, reference: Floats) -> Floats:
+        return np.asarray((np.arcsinh(values / reference / self.knee) - self.means) / self.deviation)
+
+    def decode(self, targets: Floats, reference: Floats) -> Floats:
+        relative = self.knee * np.sinh(targets * self.deviation + self.means)
+        return np.asarray(np.clip(relative, self.lowest, self.highest) * reference)
+
+
+def reference_of(metric: str, is_relative: bool, space: Space, codes: Floats) -> Floats:
+    """(rows, 1): what a metric is measured against, so that the network need not learn the obvious."""
+    if is_relative and metric == THROUGHPUT:
+        return space.column("rate_mbps", codes, 1)[:, None]
+    if is_relative and metric == DELAY:
+        return space.column("delay_ms", codes, 0)[:, None] + 0.5
+    return np.ones((len(codes), 1))
+
+
+def network_inputs(space: Space, codes: Floats, is_simulated: bool = False) -> Floats:
+    """Each direction of the space at about unit variance, and a mark on the rows of a low-fidelity prior."""
+    positions = (space.encode(codes) - 0.5) @ directions(space) * np.sqrt(12)
+    return np.column_stack([positions, np.full(len(codes), float(is_simulated))])
+
+
+class Forecast(NamedTuple):
+    """What the ensemble expects. Each array is (rows, schemes), unless it says otherwise."""
+
+    member_regrets: Floats  # (members, rows, schemes)
+    member_chances: Floats  # (members, rows, schemes + 1): of being best, before calibration; the last is for none
+    miss_chances: Floats
+    failure_chances: Floats
+    metrics: dict[str, Floats]  # typical values
+
+    @property
+    def regrets(self) -> Floats:
+        return np.asarray(self.member_regrets.mean(axis=0))
+
+    @property
+    def chances(self) -> Floats:
+        return np.asarray(self.member_chances.mean(axis=0))
+
+    @property
+    def is_failing(self) -> Mask:
+        return self.failure_chances > 0.5
+
+    @property
+    def is_unfit(self) -> Mask:
+        """Whether a scheme is likelier than not to fail or to miss a limit."""
+        return self.miss_chances + self.failure_chances > 0.5
+
+    @property
+    def ranking(self) -> "np.typing.NDArray[np.intp]":
+        """The schemes by expected score, except that the unfit come after the others, and the failing last."""
+        return np.lexsort((self.regrets, self.is_unfit, self.is_failing), axis=-1)
+
+
+@dataclass(frozen=True)
+class SchemeModel:
+    space: Space
+    networks: NeuralEnsemble
+    regret_scale: float
+    scales: list[MetricScale]
+    # What was never seen gets a chance of 0. For each scheme, whether it did so; then whether none ever qualified.
+    has_missed: list[bool]
+    has_failed: list[bool]
+    has_lacked_winner: bool
+
+    def forecast(self, codes: Floats) -> Forecast:
+        outputs = in_blocks(lambda inputs: self.networks(inputs).swapaxes(0, 1), network_inputs(self.space, codes))
+        schemes = len(self.has_failed)
+        heads = Heads.split(outputs.swapaxes(0, 1), schemes)
+        can_win = np.array([True] * schemes + [self.has_lacked_winner])
+        metric_targets = heads.metrics.mean(axis=0).reshape(len(codes), len(self.scales), schemes)
+        metrics = {}
+        for index, scale in enumerate(self.scales):
+            reference = reference_of(scale.name, scale.is_relative, self.space, codes)
+            metrics[scale.name] = scale.decode(metric_targets[:, index], reference)
+        return Forecast(
+            member_regrets=self.regret_scale * np.sinh(heads.regrets),
+            member_chances=softmax(np.where(can_win, heads.winners, -np.inf)),
+            miss_chances=logistic(heads.misses).mean(axis=0) * self.has_missed,
+            failure_chances=logistic(heads.failures).mean(axis=0) * self.has_failed,
+            metrics=metrics,
+        )
+
+    def dump(self) -> dict[str, Any]:
+        plain = {name: value for name, value in vars(self).items() if name != "space"}
+        return plain | {"networks": self.networks.dump(), "scales": [scale._asdict() for scale in self.scales]}
+
+    @staticmethod
+    def load(space: Space, dumped: dict[str, Any]) -> "SchemeModel":
+        networks = NeuralEnsemble.load(dumped["networks"])
+        scales = [MetricScale(**scale) for scale in dumped["scales"]]
+        return SchemeModel(space, **dumped | {"networks": networks, "scales": scales})
+
+
+# SciPy has these two, but it takes longer to load than `recommend` takes to run.
+
+
+def softmax(logits: Array) -> Array:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+
+def logistic(log_odds: Array) -> Array:
+    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))

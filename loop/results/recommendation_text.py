@@ -1,0 +1,58 @@
+"""The recommendation for one network, for the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from loop.core.meaning import meaning_of_best, shortfall
+from loop.core.score import DELAY, NEAR_TIE, THROUGHPUT
+from loop.results.recommend import Recommendation
+from scenarios.wording import number, percent
+
+METRIC_TITLES = {THROUGHPUT: "Mbit/s", DELAY: "p95 delay ms", "loss_observed": "loss"}
+SHOWN_METRICS = 6
+
+
+def recommendation_text(recommendation: Recommendation) -> str:
+    row, rule = recommendation.rows.records()[0], recommendation.rule
+    if row["ranking"]:
+        lines = [f"best_scheme: {row['best_scheme']}", *_table(row, recommendation.metrics), *_remarks(row)]
+    else:
+        chance = f"the chance that {rule.candidate} is best is {percent(row['probability'])}"
+        lines = [f"best_scheme: {row['best_scheme'] or 'a rival'} ({chance})"]
+    if row["outside"]:
+        lines.append(
+            f"This network lies outside the studied space, so the answer is for the nearest inside: {row['outside']}"
+        )
+    return "\n".join([*lines, meaning_of_best(rule)])
+
+
+def _table(row: Mapping[str, Any], metrics: list[str]) -> list[str]:
+    shown = metrics[:SHOWN_METRICS]
+    table = [["scheme", "chance best", "regret", *(METRIC_TITLES.get(name, name) for name in shown)]]
+    for scheme in row["ranking"].split():
+        figures = [f"{row[f'{scheme}_probability']:.0%}", f"{shortfall(row[f'{scheme}_regret']):.0%}"]
+        table.append([scheme, *figures, *(_cell(name, row[f"{scheme}_{name}"]) for name in shown)])
+    name_width, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    return ["  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)]) for name, *cells in table]
+
+
+def _cell(metric: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.1%}" if metric == "loss_observed" else number(value)
+
+
+def _remarks(row: Mapping[str, Any]) -> list[str]:
+    best, remarks = row["best_scheme"], []
+    if row["near_tie"]:
+        others = " and ".join(row["near_tie"].split())
+        remarks.append(f"This is a near tie with {others}: the expected scores are within {shortfall(NEAR_TIE):.0%}.")
+    for scheme in row["fails"].split():
+        remarks.append(f"{scheme} fails here, with a chance of {percent(row[f'{scheme}_failure_chance'])}.")
+    if best in row["misses_limits"].split():
+        remarks.append("No scheme is likely to meet the limits here.")
+    elif row["misses_limits"]:
+        remarks.append(f"Likely to miss a limit here: {', '.join(row['misses_limits'].split())}.")
+    if row.get("throughput_share") is not None:
+        remarks.append(f"{best} gets {row['throughput_share']:.0%} of the highest throughput here.")
+    return remarks

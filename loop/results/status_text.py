@@ -1,0 +1,69 @@
+"""A study's status in sentences, for the terminal and the report."""
+
+import textwrap
+
+from loop.core.meaning import shortfall, throughput_cost_words
+from loop.engine.coverage import Part
+from loop.engine.status import Status
+from scenarios.wording import duration, percent, scheme_name
+
+HEADING_WIDTH = 12
+TEXT_WIDTH = 106
+
+
+def status_text(status: Status) -> str:
+    lines = {"stopped": f"{status['stop_reason']}: {status['message']}" if status["stop_reason"] else "not yet"}
+    if status["nothing_found"] and status["interval"]:
+        lines["found"] = status["nothing_found"]
+    lines["best"] = f"{status['best_means']} {throughput_cost_words(status['throughput_share'])}".strip()
+    if choice := choice_words(status):
+        lines["choice"] = choice
+    if status["interval"]:
+        low, high = status["interval"]
+        lines["accuracy"] = (
+            f"{status['balanced_accuracy']:.3f} balanced, 95% interval {low:.3f} to {high:.3f}, "
+            f"on whether {scheme_name(status['candidate'])} is best"
+        )
+    if status["noise_ceiling_interval"]:
+        low, high = status["noise_ceiling_interval"]
+        lines["ceiling"] = f"{status['noise_ceiling']:.2f} ({low:.2f} to {high:.2f}), set by the noise between runs"
+    if failures := failure_words(status):
+        lines["failures"] = failures
+    lines["training"] = f"{status['training_scenarios']:,} scenarios, {status['training_runs']:,} runs"
+    lines["validation"] = f"{status['validation_scenarios']:,} scenarios, {status['validation_runs']:,} runs"
+    lines["other runs"] = f"{status['skipped_runs']:,} skipped as needless, {status['failed_runs']:,} failed"
+    if status["outdated_runs"]:
+        lines["other runs"] += f", {status['outdated_runs']:,} set aside because their scheme was edited"
+    lines["spent"] = f"{status['rounds']} rounds in {duration(status['seconds'])}, on {status['emulator']}"
+    line_break = "\n" + " " * HEADING_WIDTH
+    return "\n".join(
+        f"{heading:<{HEADING_WIDTH}}{line_break.join(textwrap.wrap(text, TEXT_WIDTH, break_on_hyphens=False))}"
+        for heading, text in lines.items()
+    )
+
+
+def choice_words(status: Status) -> str:
+    """How good the advised scheme is, if that has been measured."""
+    regret, accuracy = status["regret"], status["best_scheme_accuracy"]
+    if regret is None or accuracy is None:
+        return ""
+    least_regret, most_regret = map(shortfall, regret["interval"])
+    least_share, most_share = accuracy["interval"]
+    return (
+        f"The advised scheme is the very best in {accuracy['estimate']:.0%} of networks ({least_share:.0%} to "
+        f"{most_share:.0%}). Its mean regret, or shortfall from the best score, is "
+        f"{shortfall(regret['estimate']):.1%} ({least_regret:.1%} to {most_regret:.1%})."
+    )
+
+
+def failure_words(status: Status) -> str:
+    sentences = [f"{scheme_name(scheme)} fails in {_part_words(part)}." for scheme, part in status["failing"].items()]
+    if status["uncovered"]:
+        sentences.append(f"The accuracy does not cover {_part_words(status['uncovered'])}: failures left no label there.")
+    elif sentences:
+        sentences.append("The accuracy covers that part too, with a failure counted as a loss.")
+    return " ".join(sentences)
+
+
+def _part_words(part: Part) -> str:
+    return f"{percent(part['share']) if part['share'] else 'a small part'} of the space, {part['where']}"
