@@ -14,10 +14,10 @@ from scenarios.errors import InputError
 TUNNELS = ("mm-tunnelserver", "mm-tunnelclient")
 OWN_SCREAM = "scream"
 PANTHEON_SCREAM = "scream-pantheon"
-
-
-def name_in_pantheon(scheme: str) -> str:
-    return OWN_SCREAM if scheme == PANTHEON_SCREAM else scheme
+OWN_COPA = "copa"
+PANTHEON_COPA = "copa-pantheon"
+# Pantheon's own programs whose usual names stand for this project's senders: our name, and Pantheon's.
+RENAMED_PROGRAMS = {PANTHEON_SCREAM: OWN_SCREAM, PANTHEON_COPA: OWN_COPA}
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,14 @@ class Checkout:
         return Checkout(Path(named).resolve())
 
     @cached_property
-    def schemes(self) -> list[str]:
-        listed = re.findall(r"^  ([\w-]+):\s*$", (self.folder / "src/config.yml").read_text(), re.MULTILINE)
-        return sorted([*listed, PANTHEON_SCREAM])
+    def wrappers(self) -> list[str]:
+        """The schemes that the checkout lists, by Pantheon's names."""
+        return re.findall(r"^  ([\w-]+):\s*$", (self.folder / "src/config.yml").read_text(), re.MULTILINE)
+
+    def wrapper_of(self, scheme: str) -> str:
+        """The name under which Pantheon runs a scheme. A sender that it does not list takes SCReAM's place."""
+        name = RENAMED_PROGRAMS.get(scheme, scheme)
+        return name if name in self.wrappers else OWN_SCREAM
 
     @cached_property
     def revision(self) -> str:

@@ -1,17 +1,20 @@
 """The emulator `pantheon`."""
 
 from emulators.base import Cost, EmulatorOptions, Outcome, SchemeParameters
-from emulators.pantheon.checkout import OWN_SCREAM, Checkout
+from emulators.pantheon.checkout import PANTHEON_COPA, RENAMED_PROGRAMS, Checkout
 from emulators.real import common
 from emulators.real.programs import find_program
 from emulators.real.sandbox import check_sandbox, run_in_sandbox
+from emulators.transport.catalog import CONTROLLERS
 from scenarios.errors import InputError, unknown
 from scenarios.network import Scenario
 
 CORES_PER_MBPS = 0.0065
-SPINNING_SCHEMES = ("copa", "vivace", "pcc", "pcc_experimental")  # their senders poll without sleeping
+SPINNING_SCHEMES = (PANTHEON_COPA, "vivace", "pcc", "pcc_experimental")  # their senders poll without sleeping
 OVERHEAD_S = 7.0
 MAX_DURATION_S = 60
+# This project's code sends for these. The other controllers are models of programs that Pantheon runs itself.
+OWN_SENDERS = CONTROLLERS.keys() - {*common.KERNEL_SCHEMES, *RENAMED_PROGRAMS, "ledbat"}
 
 
 class Pantheon:
@@ -19,7 +22,7 @@ class Pantheon:
     is_real_time = True
 
     def __init__(self, parameters: SchemeParameters, options: EmulatorOptions) -> None:
-        common.check_parameters(parameters, [OWN_SCREAM])
+        common.check_parameters(parameters, OWN_SENDERS)
         self._parameters = parameters
         self._options = options
         self._checkout = Checkout.at(options.pantheon)
@@ -34,8 +37,10 @@ class Pantheon:
         common.load_udp_driver()
 
     def cost(self, scenario: Scenario, scheme: str) -> Cost:
-        if scheme not in self._checkout.schemes:
-            raise unknown("scheme", scheme, self._checkout.schemes)
+        renamed = [ours for ours, theirs in RENAMED_PROGRAMS.items() if theirs in self._checkout.wrappers]
+        schemes = {*self._checkout.wrappers, *renamed, *OWN_SENDERS}
+        if scheme not in schemes:
+            raise unknown("scheme", scheme, sorted(schemes))
         if scheme in common.KERNEL_SCHEMES:
             common.require_kernel_algorithm(scheme)
             find_program("iperf", f"Pantheon's {scheme} needs it (version 2)")
@@ -53,4 +58,5 @@ class Pantheon:
         network, checkout = common.parse_network(scenario), self._checkout
         job = common.make_job(network, scheme, seed, self._parameters, self._options)
         job |= {"checkout": str(checkout.folder), "python": checkout.python, "tunnels": checkout.tunnels}
+        job |= {"wrapper": checkout.wrapper_of(scheme), "is_own_sender": scheme in OWN_SENDERS}
         return run_in_sandbox("emulators.pantheon.session", job, 3 * network.duration_s + 90)

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from emulators.base import Outcome, RunError
-from emulators.pantheon.checkout import OWN_SCREAM, name_in_pantheon
 from emulators.pantheon.results import OWN_RUN_MARK, judge_logs
 from emulators.real import stage
 from emulators.real.kernel_flows import select_algorithm, start_kernel_flow
@@ -39,9 +38,9 @@ def measure(job: Mapping[str, Any]) -> Outcome:
     network = in_spare_time(Network.parse, job["network"])
     in_spare_time(_set_stage, job, network)
     try:
-        start_end = in_spare_time(_load_own_scream, job) if job["scheme"] == OWN_SCREAM else None
-        _run_pantheon(network, name_in_pantheon(job["scheme"]), start_end)
-        return in_spare_time(judge_logs, stage.WORK, name_in_pantheon(job["scheme"]), 1, network)
+        start_end = in_spare_time(_load_own_sender, job) if job["is_own_sender"] else None
+        _run_pantheon(network, job["wrapper"], start_end)
+        return in_spare_time(judge_logs, stage.WORK, job["wrapper"], 1, network)
     finally:
         if job["keep_logs"]:
             stage.keep_logs(job["keep_logs"], job["scheme"])
@@ -56,9 +55,9 @@ def _set_stage(job: Mapping[str, Any], network: Network) -> None:
             (CHECKOUT / entry.name).mkdir()
             bind(entry, CHECKOUT / entry.name)
     stage.cover(CHECKOUT / "src/experiments/git_summary.sh", "#!/bin/sh\n")
-    if job["scheme"] == OWN_SCREAM:
+    if job["is_own_sender"]:
         wrapper = Path(__file__).with_name("wrapper.py").read_text()
-        stage.cover(CHECKOUT / "src/wrappers/scream.py", f"#!/usr/bin/env python\n{wrapper}")
+        stage.cover(CHECKOUT / f"src/wrappers/{job['wrapper']}.py", f"#!/usr/bin/env python\n{wrapper}")
     (stage.WORK / OWN_RUN_MARK).write_text(json.dumps({"scheme": job["scheme"], "network": job["network"]}))
 
     # Merging the logs takes seconds of CPU, which other runs need.
@@ -108,12 +107,12 @@ def _run_pantheon(network: Network, scheme: str, start_end: Callable[[list[str]]
     raise RunError("crashed", f"Pantheon ended early: {line.strip()[:300]}")
 
 
-def _load_own_scream(job: Mapping[str, Any]) -> Callable[[list[str]], None]:
+def _load_own_sender(job: Mapping[str, Any]) -> Callable[[list[str]], None]:
     """A function that runs one end of a flow in the tunnel of the wrapper that asks for it."""
     from emulators.real import udp  # Numba takes a second to load, which other schemes are spared.
     from emulators.transport.endpoints import make_endpoints
 
-    endpoints = make_endpoints(OWN_SCREAM, job["parameters"])
+    endpoints = make_endpoints(job["scheme"], job["parameters"])
     udp.load(endpoints)
 
     def start_end(words: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""Stands in for Pantheon's wrappers/scream.py inside a sandbox, where Python 2.7 runs it.
+"""Stands in for one of Pantheon's wrappers inside a sandbox, where Python 2.7 runs it.
 
 The session does the sending. This only says that it has been started, and holds its tunnel open.
 """

@@ -51,7 +51,7 @@ def busy_cores(network: Network, scheme: str, cores_per_mbps: float) -> float:
     rate_mbps = network.mean_rate_mbps
     if scheme.startswith("scream") and not network.competing_flows:
         rate_mbps = min(rate_mbps, SCREAM_USUAL_MBPS * network.flows)
-    packets_per_datagram = 2 if scheme == "copa" else 1
+    packets_per_datagram = 2 if scheme == "copa-pantheon" else 1
     return IDLE_CORES + cores_per_mbps * rate_mbps * packets_per_datagram
 
 

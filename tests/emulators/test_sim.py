@@ -61,8 +61,8 @@ def test_vegas_queues_a_few_packets():
     assert mean("vegas", "throughput_mbps") > 11.5
 
 
-def test_copa_keeps_about_one_over_delta_packets_queued():
-    outcome = Sim({"copa": {"delta": 0.5, "payload_bytes": 1400}}).run(LINK, "copa", 0)
+def test_pantheons_copa_keeps_about_one_over_delta_packets_queued():
+    outcome = Sim({"copa-pantheon": {"delta": 0.5, "payload_bytes": 1400}}).run(LINK, "copa-pantheon", 0)
     assert outcome.throughput_mbps > 11
     assert outcome.delay_p95_ms < 20 + 15
 
@@ -127,11 +127,11 @@ def test_memory_does_not_grow_with_the_run():
     assert peak_bytes(3000) < 1.05 * peak_bytes(3)
 
 
-@pytest.mark.parametrize("scheme", ["bbr", "cubic", "ledbat", "copa", "scream", "scream-pantheon"])
+@pytest.mark.parametrize("scheme", ["bbr", "cubic", "ledbat", "copa-pantheon", "scream", "scream-pantheon"])
 def test_it_agrees_with_real_pantheon(scheme):
     real = pd.read_csv(DATA / "pantheon-runs.csv").query("status == 'ok' and scheme == @scheme")
     networks = real[["rate_mbps", "delay_ms", "loss_rate", "queue_packets", "flows", "duration_s"]].to_dict("records")
-    for metric, allowed in (("throughput_mbps", {"scream": 0.15}), ("delay_p95_ms", {"copa": 0.1})):
+    for metric, allowed in (("throughput_mbps", {"scream": 0.15}), ("delay_p95_ms", {"copa-pantheon": 0.1})):
         simulated = np.array(
             [[getattr(SIM.run(network, scheme, seed), metric) for network in networks] for seed in range(3)]
         )
@@ -146,7 +146,7 @@ def test_results_change_only_with_the_version():
     ]
     assert (Sim.version, delays_ms) == (
         "1",
-        pytest.approx([119.78, 87.95, 107.59, 78.13, 319.65, 30.31, 21.8, 92.12], abs=0.01),
+        pytest.approx([119.78, 62.83, 87.95, 107.59, 78.13, 319.65, 30.31, 21.8, 92.12], abs=0.01),
     )
 
 
