@@ -16,9 +16,13 @@ from scenarios.network import Scenario
 OK = "ok"
 FELL_BEHIND = "host fell behind"
 BAD_ANSWER = "bad answer"
+RIG_FAILED = "rig failed"
+SHELL_FAILED = "shell failed"
 INTERRUPTED = "interrupted"
 # These causes lie with the host or the rig, so they say nothing about the scheme that was to be measured.
-RIG_FAULTS = frozenset({FELL_BEHIND, BAD_ANSWER, "shell failed", "truncated log", "missing log", "wrong algorithm"})
+RIG_FAULTS = frozenset(
+    {FELL_BEHIND, BAD_ANSWER, RIG_FAILED, SHELL_FAILED, "truncated log", "missing log", "wrong algorithm"}
+)
 METRICS = ("throughput_mbps", "delay_p95_ms", "loss_observed")
 TIMELINE_INTERVALS = 150
 
@@ -109,6 +113,7 @@ class RunError(Exception):
 class Cost(NamedTuple):
     cores: float  # busy while the run lasts
     seconds: float  # of wall time, generously
+    deadline_s: float | None = None  # after which an attempt is ended, if it has a deadline
 
 
 class Emulator(Protocol):

@@ -85,10 +85,25 @@ class Launcher:
     def seconds_for(self, requests: Sequence[Request]) -> float:
         """About how long these runs would take."""
         costs = [self.emulator.cost(request.scenario, request.scheme) for request in requests]
-        cores = admission.THIS_HOST.cores
-        shares = [max(min(cost.cores / cores, 1.0), 1 / self._threads) for cost in costs]
-        packed_s = sum(cost.seconds * share for cost, share in zip(costs, shares, strict=True))
+        packed_s = sum(cost.seconds * self._share_of_host(cost) for cost in costs)
         return max([packed_s] + [cost.seconds for cost in costs])
+
+    def most_seconds_for(self, requests: Sequence[Request]) -> float:
+        """How long these runs take if every attempt lasts until its deadline: Graham's bound for list scheduling.
+
+        On `command`, whose runs are all alike to the launcher, the bound always holds. A run without a deadline
+        counts with its estimate.
+        """
+        costs = [self.emulator.cost(request.scenario, request.scheme) for request in requests]
+        attempts = ATTEMPTS if self.emulator.is_real_time else 1
+        longest_s = [attempts * (cost.deadline_s or cost.seconds) for cost in costs]
+        shares = [self._share_of_host(cost) for cost in costs]
+        packed_s = sum(seconds * share for seconds, share in zip(longest_s, shares, strict=True))
+        last_s = max((seconds * (1 - share) for seconds, share in zip(longest_s, shares, strict=True)), default=0.0)
+        return packed_s + last_s
+
+    def _share_of_host(self, cost: Cost) -> float:
+        return max(min(cost.cores / admission.THIS_HOST.cores, 1.0), 1 / self._threads)
 
     @property
     def _threads(self) -> int:

@@ -10,6 +10,7 @@ from typing import IO, Any
 from emulators.base import RunError
 
 CANCEL_POLL_S = 0.1
+NOT_STARTED_STATUSES = (126, 127)  # how a POSIX shell says that it could not run, or find, a program
 # Leads the process group, and kills it when its input closes. That happens however we end, even by SIGKILL.
 GUARDIAN = ("sh", "-c", "read line; kill -s KILL 0")
 
