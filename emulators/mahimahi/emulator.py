@@ -22,6 +22,9 @@ class Mahimahi:
         self._parameters = parameters
         self._options = options
 
+    def fingerprint(self, scheme: str) -> str:
+        return common.fingerprint(scheme, self._parameters, UDP_SCHEMES)
+
     def check(self) -> None:
         check_sandbox()
         common.load_udp_driver()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from emulators.base import Outcome, RunError
+from emulators.base import SHELL_FAILED, Outcome, RunError
 from emulators.mahimahi.tap import DRAIN_INTERVAL_S, Tap, match, tos_of
 from emulators.processes import last_line
 from emulators.real import stage
@@ -49,7 +49,7 @@ def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
             tap.drain()
     sent, received = (tap.finish() for tap in taps)
     if shells.poll() is not None:
-        raise RunError("crashed", f"Mahimahi ended early: {last_line(SHELL_LOG.read_text())}")
+        raise RunError(SHELL_FAILED, f"Mahimahi ended early: {last_line(SHELL_LOG.read_text())}")
     shells.terminate()
     if job["keep_logs"]:
         np.savez(stage.WORK / "packets.npz", sent=sent, received=received)
@@ -64,7 +64,7 @@ def _start_shells(network: Network) -> tuple[subprocess.Popen[str], int]:
         shells = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
     assert shells.stdout
     if not (inner_pid := shells.stdout.readline()):
-        raise RunError("crashed", f"Mahimahi did not start: {' '.join(SHELL_LOG.read_text().split())[:300]}")
+        raise RunError(SHELL_FAILED, f"Mahimahi did not start: {' '.join(SHELL_LOG.read_text().split())[:300]}")
     return shells, int(inner_pid)
 
 

@@ -31,6 +31,9 @@ class Pantheon:
     def version(self) -> str:
         return f"1+{self._checkout.revision}"
 
+    def fingerprint(self, scheme: str) -> str:
+        return common.fingerprint(scheme, self._parameters, OWN_SENDERS)
+
     def check(self) -> None:
         check_sandbox()
         _ = self._checkout.python, self._checkout.tunnels

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from emulators.base import Outcome, RunError
+from emulators.base import RIG_FAILED, SHELL_FAILED, Outcome, RunError
 from emulators.pantheon.results import OWN_RUN_MARK, judge_logs
 from emulators.real import stage
 from emulators.real.kernel_flows import select_algorithm, start_kernel_flow
@@ -26,10 +26,12 @@ INNER_PID = stage.ROOT / "inner.pid"
 TUNNEL_HEADER_BYTES = 36
 
 FLOW_STARTS = re.compile(r"tunnel 1 python \S+ (sender|receiver) \S+ \d+")
-# Pantheon exits 0 after the first of these, and spins for ever after the second.
+# Pantheon exits 0 after a sender has crashed, and spins for ever after a shell has failed. The first match counts.
 FAILURES = {
-    "crashed": re.compile(r"CalledProcessError: .*|OSError: .*|Error in test.*|Unable to establish.*"),
-    "shell failed": re.compile(r"Died on .*"),
+    # A program that was never built gives an OSError, or a shell's status 126 or 127.
+    RIG_FAILED: re.compile(r"OSError: .*|CalledProcessError: .* status 12[67]$|Error in test.*|Unable to establish.*"),
+    "crashed": re.compile(r"CalledProcessError: .*"),
+    SHELL_FAILED: re.compile(r"Died on .*"),
     "wrong algorithm": re.compile(r".*congestion control failed.*"),
 }
 
@@ -104,7 +106,7 @@ def _run_pantheon(network: Network, scheme: str, start_end: Callable[[list[str]]
                     start_kernel_flow(int(INNER_PID.read_text()), "cubic", time.monotonic())
             elif "All tests done" in line:
                 return
-    raise RunError("crashed", f"Pantheon ended early: {line.strip()[:300]}")
+    raise RunError(RIG_FAILED, f"Pantheon ended early: {line.strip()[:300]}")
 
 
 def _load_own_sender(job: Mapping[str, Any]) -> Callable[[list[str]], None]:

@@ -7,6 +7,7 @@ from typing import Any
 from emulators.base import EmulatorOptions, SchemeParameters
 from emulators.real import udp
 from emulators.transport.endpoints import make_endpoints
+from emulators.transport.fingerprint import controller_fingerprint, program_fingerprint
 from scenarios.errors import InputError
 from scenarios.network import Network, Scenario
 
@@ -39,6 +40,12 @@ def check_parameters(parameters: SchemeParameters, own_schemes: Container[str]) 
             raise InputError(f"schemes.{scheme}: this emulator cannot set that scheme's parameters")
         if given:
             make_endpoints(scheme, given)
+
+
+def fingerprint(scheme: str, parameters: SchemeParameters, own_schemes: Container[str]) -> str:
+    if scheme in own_schemes:
+        return controller_fingerprint(scheme, parameters.get(scheme, {}))
+    return program_fingerprint(scheme)
 
 
 def load_udp_driver() -> None:

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from emulators.base import Outcome, RunError, Timeline
+from emulators.base import RIG_FAILED, Outcome, RunError, Timeline
 from emulators.processes import last_line, owned_process
 from emulators.real.programs import MEND, SHELLS, find_program
 from scenarios.errors import InputError
@@ -62,10 +62,13 @@ def run_in_sandbox(session: str, job: Mapping[str, Any], deadline_s: float) -> O
                     print(json.dumps(job), file=process.stdin, flush=True)
                     answer = process.stdout.readline()
         except RunError as error:
-            return error.outcome
+            # The clock ends a run, whatever its scheme does, so a missed deadline too is the rig's fault.
+            return Outcome(RIG_FAILED, detail=error.outcome.detail)
+        except OSError as error:
+            return Outcome(RIG_FAILED, detail=f"the sandbox could not be made: {error}")
         if not answer:
             complaints.seek(0)
-            return Outcome("crashed", detail=last_line(complaints.read()) or "the run was killed")
+            return Outcome(RIG_FAILED, detail=last_line(complaints.read()) or "the run was killed")
     fields = json.loads(answer)
     if timeline := fields.pop("timeline"):
         fields["timeline"] = Timeline(timeline[0], *map(np.array, timeline[1:]))
@@ -80,7 +83,7 @@ def _map_ids(pid: int) -> None:
         ranges = map(str, (pid, 0, _spare_id(kind), 1, INNER_USER, own_id, 1))
         mapping = subprocess.run([f"new{kind}map", *ranges], capture_output=True, text=True, check=False)
         if mapping.returncode != 0:
-            raise RunError("crashed", last_line(mapping.stderr))
+            raise RunError(RIG_FAILED, last_line(mapping.stderr))
 
 
 def _spare_id(kind: str) -> int:

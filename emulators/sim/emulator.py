@@ -1,7 +1,6 @@
 """Sets a network up for the packet loop, and reads the outcome."""
 
 import statistics
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from emulators.compiled import records
 from emulators.sim.engine import Interval, Path, ReturningAck, simulate
 from emulators.sim.queues import DISCIPLINES, Packet
 from emulators.transport.endpoints import Endpoints, make_endpoints
+from emulators.transport.fingerprint import controller_fingerprint
 from emulators.transport.sender import Sent
 from scenarios.network import Network, Scenario
 
@@ -29,7 +29,11 @@ class Sim:
 
     def __init__(self, parameters: SchemeParameters | None = None, max_passes: int = MAX_PASSES) -> None:
         self._max_passes = max_passes
-        self._endpoints = {scheme: make_endpoints(scheme, given) for scheme, given in (parameters or {}).items()}
+        self._parameters = parameters or {}
+        self._endpoints = {scheme: make_endpoints(scheme, given) for scheme, given in self._parameters.items()}
+
+    def fingerprint(self, scheme: str) -> str:
+        return controller_fingerprint(scheme, self._parameters.get(scheme, {}))
 
     def check(self) -> None:
         """Nothing can be missing; this compiles the packet loop, or loads it, before workers start."""
@@ -54,8 +58,9 @@ class Sim:
         passes = [outcome for outcome in passes if outcome.status == OK] or passes
         if len(passes) == 1 or passes[0].status != OK:
             return passes[0]
-        medians = {name: statistics.median(getattr(outcome, name) for outcome in passes) for name in METRICS}
-        return replace(min(passes, key=lambda outcome: abs(outcome.delay_p95_ms - medians["delay_p95_ms"])), **medians)
+        medians = {name: statistics.median(outcome.metrics[name] for outcome in passes) for name in passes[0].metrics}
+        typical = min(passes, key=lambda outcome: abs(outcome.metrics["delay_p95_ms"] - medians["delay_p95_ms"]))
+        return Outcome.of(medians, typical.timeline)
 
     def _pass(self, network: Network, scheme: str, seed: int) -> tuple[Outcome, int]:
         """One simulation, and the packets that its queue took in."""

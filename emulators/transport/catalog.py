@@ -1,8 +1,10 @@
 """The controllers in `emulators.congestion`, and hooks that dispatch to them on an integer."""
 
 import importlib
+import inspect
 import pkgutil
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from emulators import congestion
@@ -12,13 +14,15 @@ from emulators.transport.flow import Controller
 Hook = Callable[[Any, Any], None]
 
 
-def _discover() -> dict[str, Controller]:
-    names = sorted(module.name for module in pkgutil.iter_modules(congestion.__path__))
-    modules = [importlib.import_module(f"{congestion.__name__}.{name}") for name in names]
-    return {module.CONTROLLER.name: module.CONTROLLER for module in modules if hasattr(module, "CONTROLLER")}
+_NAMES = sorted(module.name for module in pkgutil.iter_modules(congestion.__path__))
+_MODULES = [importlib.import_module(f"{congestion.__name__}.{name}") for name in _NAMES]
+_WITH_CONTROLLER = [module for module in _MODULES if hasattr(module, "CONTROLLER")]
 
+CONTROLLERS: dict[str, Controller] = {module.CONTROLLER.name: module.CONTROLLER for module in _WITH_CONTROLLER}
+MODULE_OF: dict[str, str] = {module.CONTROLLER.name: module.__name__ for module in _WITH_CONTROLLER}
 
-CONTROLLERS = _discover()
+SOURCES = {module.__name__: Path(inspect.getfile(module)).read_bytes() for module in _MODULES}
+"""Each module's text. It is read now, since a later edit is not in the code that this process runs."""
 
 States = type("States", (), {"__annotations__": {name: c.state for name, c in CONTROLLERS.items()}})
 """A record with room for the state of any controller, under its name."""

@@ -18,19 +18,26 @@ class Endpoints(NamedTuple):
     receiver: Any
 
 
-def make_endpoints(scheme: str, parameters: Mapping[str, Any]) -> Endpoints:
+def resolved_parameters(scheme: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every parameter of the scheme, checked, with its default where none is given."""
     if scheme not in CONTROLLERS:
         raise unknown("scheme", scheme, CONTROLLERS)
+    with located(f"schemes.{scheme}"):
+        if defaults := CONTROLLERS[scheme].parameters:
+            return defaults.parse(defaults.model_dump() | dict(given)).model_dump()
+        if given:
+            raise InputError("this scheme has no parameters")
+    return {}
+
+
+def make_endpoints(scheme: str, parameters: Mapping[str, Any]) -> Endpoints:
+    resolved = resolved_parameters(scheme, parameters)
     controller = CONTROLLERS[scheme]
     sender, receiver = records(Sender, 1), records(Receiver, 1)
     sender["kind"] = list(CONTROLLERS).index(scheme)
     sender["flow"]["wire"] = receiver["wire"] = controller.wire
     receiver["ack_due_ms"] = NEVER_MS
     receiver["last_ack_ms"] = -NEVER_MS
-    with located(f"schemes.{scheme}"):
-        if defaults := controller.parameters:
-            chosen = defaults.parse(defaults.model_dump() | dict(parameters))
-            sender["states"][scheme]["parameters"] = tuple(chosen.model_dump().values())
-        elif parameters:
-            raise InputError("this scheme has no parameters")
+    if resolved:
+        sender["states"][scheme]["parameters"] = tuple(resolved.values())
     return Endpoints(sender, receiver)
