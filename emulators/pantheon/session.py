@@ -62,9 +62,7 @@ def _set_stage(job: Mapping[str, Any], network: Network) -> None:
         stage.cover(CHECKOUT / f"src/wrappers/{job['wrapper']}.py", f"#!/usr/bin/env python\n{wrapper}")
     (stage.WORK / OWN_RUN_MARK).write_text(json.dumps({"scheme": job["scheme"], "network": job["network"]}))
 
-    # Merging the logs takes seconds of CPU, which other runs need.
-    idle = 'case "$3" in *merge_tunnel_logs.py) set -- chrt --idle 0 "$@";; esac'
-    stage.add_program("python", f'set -- {shlex.quote(job["python"])} -B "$@"\n{idle}\nexec "$@"')
+    stage.add_program("python", _python_script(job["python"], merges_ack_logs=bool(job["keep_logs"])))
     stage.add_program("note-pid", f'echo $$ >{INNER_PID}; exec "$@"')
     for name, path in job["tunnels"].items():
         stage.add_shell(name, path)
@@ -72,6 +70,22 @@ def _set_stage(job: Mapping[str, Any], network: Network) -> None:
         select_algorithm(socket.socket(), job["scheme"])
         # Only root may choose an algorithm outside the host's allowed list.
         stage.add_program("iperf", f'exec {stage.AS_ROOT} --reuid=0 {shlex.quote(find_program("iperf"))} "$@"')
+
+
+def _python_script(python: str, merges_ack_logs: bool) -> str:
+    """What Pantheon starts as `python`.
+
+    Merging the logs takes seconds of CPU, which other runs need. So it waits for spare time, and the ACKs' logs,
+    which no metric uses, are merged only if they will be kept.
+    """
+    interpreter = f"{shlex.quote(python)} -B"
+    lines = [
+        f'case "$1" in *merge_tunnel_logs.py) exec chrt --idle 0 {interpreter} "$@";; esac',
+        f'exec {interpreter} "$@"',
+    ]
+    if not merges_ack_logs:
+        lines.insert(0, 'case "$*" in *merge_tunnel_logs.py*_acklink_*) exit 0;; esac')
+    return "\n".join(lines)
 
 
 def _run_pantheon(network: Network, scheme: str, start_end: Callable[[list[str]], None] | None) -> None:
