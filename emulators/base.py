@@ -1,7 +1,9 @@
 """What every emulator provides, and what a run yields."""
 
 import shlex
+import threading
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -27,6 +29,9 @@ METRICS = ("throughput_mbps", "delay_p95_ms", "loss_observed")
 TIMELINE_INTERVALS = 150
 
 SchemeParameters = Mapping[str, Mapping[str, Any]]
+
+cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
+"""The launcher sets this event to end the runs in flight."""
 
 
 class EmulatorOptions(Checked):

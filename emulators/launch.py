@@ -15,8 +15,7 @@ from typing import NamedTuple
 import joblib
 
 from emulators import admission, cluster
-from emulators.base import FELL_BEHIND, OK, Cost, Emulator, Outcome
-from emulators.processes import cancellation
+from emulators.base import FELL_BEHIND, OK, Cost, Emulator, Outcome, cancellation
 from scenarios.network import Scenario
 
 ATTEMPTS = 3

@@ -4,18 +4,14 @@ import contextlib
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
-from contextvars import ContextVar
 from typing import IO, Any
 
-from emulators.base import RunError
+from emulators.base import RunError, cancellation
 
 CANCEL_POLL_S = 0.1
 NOT_STARTED_STATUSES = (126, 127)  # how a POSIX shell says that it could not run, or find, a program
 # Leads the process group, and kills it when its input closes. That happens however we end, even by SIGKILL.
 GUARDIAN = ("sh", "-c", "read line; kill -s KILL 0")
-
-cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
-"""The launcher sets this event to end the runs in flight."""
 
 
 @contextlib.contextmanager

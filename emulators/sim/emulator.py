@@ -5,17 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from emulators.base import METRICS, OK, TIMELINE_INTERVALS, Cost, Outcome, SchemeParameters, Timeline
+from emulators.base import (
+    INTERRUPTED,
+    METRICS,
+    OK,
+    TIMELINE_INTERVALS,
+    Cost,
+    Outcome,
+    RunError,
+    SchemeParameters,
+    Timeline,
+    cancellation,
+)
 from emulators.compiled import records
-from emulators.sim.engine import Interval, Path, ReturningAck, simulate
-from emulators.sim.queues import DISCIPLINES, Packet
+from emulators.sim.engine import Interval, Path, advance
+from emulators.sim.queues import DISCIPLINES
+from emulators.sim.rings import Rings
 from emulators.transport.endpoints import Endpoints, make_endpoints
 from emulators.transport.fingerprint import controller_fingerprint
-from emulators.transport.sender import Sent
 from scenarios.network import Network, Scenario
 
 HOST_LATENCY_MS = 0.3  # what Mahimahi's processes add to a one-way delay on an idle link
-MAX_HISTORY_PACKETS = 1 << 22
 MAX_PASSES = 9
 PACKETS_FOR_PASSES = 120_000
 TICKS_PER_PACKET = 4  # that cost as much to simulate
@@ -49,7 +59,12 @@ class Sim:
 
         One pass is as noisy as a real run, so two noises would part it from one. The median predicts it better.
         """
-        network = Network.parse(scenario)
+        try:
+            return self._median_of_passes(Network.parse(scenario), scheme, seed)
+        except RunError as error:
+            return error.outcome
+
+    def _median_of_passes(self, network: Network, scheme: str, seed: int) -> Outcome:
         first, packets = self._pass(network, scheme, seed)
         affordable = PACKETS_FOR_PASSES // (packets + round(1000 * network.duration_s) // TICKS_PER_PACKET)
         passes = [first]
@@ -77,35 +92,28 @@ class Sim:
             measured_flows=network.flows,
         )
         paths["random"]["state"] = seed % 2**63
-        _fill(
-            paths["queue"],
-            discipline=DISCIPLINES.index(network.queue),
-            limit_packets=network.queue_limit_packets,
-        )
-        # Room for a sender that overshoots the path several times over.
-        in_flight_packets = min(4 * (network.bdp_packets + network.queue_limit_packets) + 1024, MAX_HISTORY_PACKETS)
-        history_packets = _ring_length(in_flight_packets)
+        paths["queue"]["discipline"] = DISCIPLINES.index(network.queue)
+        receivers = _copies([flow.receiver for flow in flows])
         intervals = records(Interval, TIMELINE_INTERVALS)
+        links = network.data_link.opportunities, network.ack_link.opportunities
+        rings = Rings(network, paths, senders)
 
-        delay_p95_ms = simulate(
-            paths,
-            network.data_link.opportunities,
-            network.ack_link.opportunities,
-            records(Packet, _ring_length(network.queue_limit_packets + 1)),
-            records(ReturningAck, history_packets),
-            senders,
-            records(Sent, len(flows) * history_packets).reshape(len(flows), -1),
-            _copies([flow.receiver for flow in flows]),
-            intervals,
-        )
+        cancelled = cancellation.get()
+        while not advance(paths, *links, rings.packets, rings.acks, senders, rings.histories, receivers, intervals):
+            if cancelled and cancelled.is_set():
+                raise RunError(INTERRUPTED, "the run was called off")
+            rings.make_room()
 
         tally, packets = paths["tally"][0], int(paths["queue"]["end"][0])
         span_ms = int(tally["last_receipt_ms"] - tally["first_receipt_ms"])
         if span_ms == 0:
             return Outcome("no packets", detail="the run ended before two packets had crossed the link"), packets
+        # Pantheon measures from the first receipt to the last. On a trace that would leave out an outage at
+        # either end, and credit the scheme with more than the link offered, so there the whole run counts.
+        measured_ms = 1000 * network.duration_s if network.trace else span_ms
         outcome = Outcome(
-            throughput_mbps=int(tally["received_bytes"]) * 8 / 1000 / span_ms,
-            delay_p95_ms=delay_p95_ms + HOST_LATENCY_MS,
+            throughput_mbps=int(tally["received_bytes"]) * 8 / 1000 / measured_ms,
+            delay_p95_ms=float(paths["delay_p95_ms"][0]) + HOST_LATENCY_MS,
             loss_observed=1 - int(tally["received_bytes"]) / int(tally["sent_bytes"]),
             timeline=Timeline(
                 network.duration_s,
@@ -125,10 +133,6 @@ class Sim:
 def _are_alike(passes: list[Outcome]) -> bool:
     metrics = [[getattr(outcome, name) or 0.0 for outcome in passes] for name in METRICS[:2]]
     return len(passes) >= 2 and all(max(values) <= min(values) * (1 + SETTLED) for values in metrics)
-
-
-def _ring_length(packets: float) -> int:
-    return 1 << int(packets).bit_length()
 
 
 def _copies(templates: list[Any]) -> Any:

@@ -24,6 +24,7 @@ TUN_HEADER_BYTES = 4
 PAUSE_CHANCES = (0.04, 0.003, 0.0004, 0.0002, 0.0001)
 PAUSE_CHANCE = sum(PAUSE_CHANCES)
 TIMER_SLACK_MS = 0.05  # Linux's default
+STEPS_PER_STRETCH = 1 << 20  # ticks, and packets sent: some tens of milliseconds of work
 
 
 class ReturningAck:
@@ -37,6 +38,14 @@ class Path:
     loss_rate: float
     duration_ms: int
     measured_flows: int
+    now_ms: int
+    interval: int
+    steps_left: int  # before the loop returns to Python
+    # It returns at once when a ring holds more than this, so that the ring can be made longer.
+    crowded_queue_packets: int
+    crowded_acks: int
+    crowded_history_packets: int
+
     random: Random
     packets_until_loss: int
     pause_ms: int
@@ -53,6 +62,7 @@ class Path:
     receivers_due_ms: float
     senders_due_ms: float
 
+    delay_p95_ms: float
     tally: Tally
 
 
@@ -65,7 +75,7 @@ class Interval:
 
 
 @entry_point
-def simulate(
+def advance(
     paths: Array[Path],
     data_opportunities: Array[int],
     ack_opportunities: Array[int],
@@ -75,12 +85,19 @@ def simulate(
     histories: Array[Array[Sent]],
     receivers: Array[Receiver],
     intervals: Array[Interval],
-) -> float:
-    """Run `paths[0]` to its end, and return the 95th-percentile delay in milliseconds."""
+) -> bool:
+    """Run `paths[0]` for one more stretch, and say whether it has reached its end.
+
+    Where the stretches end has no effect on the result.
+    """
     path = paths[0]
-    _start(path, senders)
-    data_slot = ack_slot = data_credit = ack_credit = now_ms = 0
-    for index in range(len(intervals)):
+    now_ms = path.now_ms
+    if now_ms == 0:
+        _start(path, senders)
+    path.steps_left = STEPS_PER_STRETCH
+    data_slot, ack_slot = now_ms % len(data_opportunities), now_ms % len(ack_opportunities)
+    data_credit = ack_credit = 0
+    for index in range(path.interval, len(intervals)):
         end_ms = max(path.duration_ms * (index + 1) // len(intervals) - path.delay_ms, now_ms)
         while now_ms < end_ms:
             now_ms += 1
@@ -99,10 +116,21 @@ def simulate(
             if now_ms >= path.senders_due_ms:
                 _wake_senders(path, senders, histories, packets, now_ms)
             data_credit = ack_credit = 0
+            path.steps_left -= 1
+            if path.steps_left <= 0 or _is_crowded(path):
+                path.now_ms, path.interval = now_ms, index
+                return False
         intervals[index].received_bytes = path.tally.received_bytes
         intervals[index].received_packets = path.tally.received_packets
         intervals[index].delay_sum_ms = path.tally.delay_sum_ms
-    return delay_quantile_ms(path.tally, 0.95)
+    path.delay_p95_ms = delay_quantile_ms(path.tally, 0.95)
+    return True
+
+
+@inlined
+def _is_crowded(path: Path) -> bool:
+    queued_packets = path.queue.end - path.queue.first
+    return queued_packets > path.crowded_queue_packets or path.end_ack - path.first_ack > path.crowded_acks
 
 
 @compiled
@@ -248,6 +276,9 @@ def _transmit(path: Path, sender: Sender, history: Array[Sent], flow: int, packe
             _offer(path, packets, flow, sender.last_seq, MTU_BYTES, 0, True, now_ms)
             wire_bytes = last_fragment_bytes(wire_bytes)
         _offer(path, packets, flow, sender.last_seq, wire_bytes, payload_bytes, is_fragment, now_ms)
+        path.steps_left -= 1
+        if sender.last_seq - sender.acked_seq > path.crowded_history_packets:
+            path.steps_left = 0
     path.senders_due_ms = min(path.senders_due_ms, sender.due_ms)
 
 
