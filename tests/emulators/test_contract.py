@@ -70,3 +70,12 @@ def test_what_it_cannot_do_is_refused_beforehand(emulator):
         emulator.cost(LINK, "cubik")
     with pytest.raises(InputError, match="jitter_ms"):
         emulator.cost(LINK | {"jitter_ms": 3}, "cubic")
+
+
+def test_copa_is_this_projects_sender_everywhere(emulator):
+    if emulator.name == "command":
+        pytest.skip("only the program knows")
+    (outcome,) = outcomes(emulator, (LINK | {"queue_packets": 300}, "copa"))
+    assert outcome.throughput_mbps == pytest.approx(4.5, rel=0.1)
+    assert outcome.delay_p95_ms < 100  # a full queue would take 800 ms
+    assert outcome.timeline.received_bytes[-1] / outcome.timeline.received_packets[-1] > 1400  # no fragments
