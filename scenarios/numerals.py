@@ -1,4 +1,4 @@
-"""Numbers as people write them: decimal commas, grouped thousands and percentages."""
+"""Numbers as people write them: decimal commas and grouped thousands."""
 
 import math
 import re
@@ -25,18 +25,13 @@ def decimal_marks(cells: Iterable[Any]) -> set[str]:
     return {mark for text in clear for mark in ".," if mark in text}
 
 
-def parse_number(cell: Any, is_fraction: bool, separator: str, marks: Callable[[], set[str]]) -> float | None:
+def parse_number(cell: Any, separator: str, marks: Callable[[], set[str]]) -> float | None:
     """None for an empty cell. `marks` is asked for the table's decimal marks only if the cell is ambiguous."""
     text = "" if cell is None else str(cell).strip()
     if _PLAIN.fullmatch(text):
         return float(text)
     if text.lower() in EMPTY_CELLS:
         return None
-    if text.endswith("%"):
-        if not is_fraction:
-            raise InputError(f"{text!r} is a percentage, but this is not a fraction")
-        percent = parse_number(text.rstrip("% "), False, separator, marks)
-        return percent and float(f"{percent / 100:.15g}")
     if (grouped := _GROUPED.fullmatch(text)) and _groups_thousands(text, grouped[1], separator, marks):
         text = text.replace(grouped[1], "")
     if not NUMBER.fullmatch(text) or not math.isfinite(number := float(text.replace(",", "."))):

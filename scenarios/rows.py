@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from scenarios.files import replacing
 from scenarios.numerals import NUMBER
-from scenarios.tables import FORMULA
+from scenarios.tables import FORMULA, column_key
 
 if TYPE_CHECKING:
     import pandas as pd
+
+KEPT_PREFIX = "input_"
 
 
 class Rows(NamedTuple):
@@ -24,6 +26,23 @@ class Rows(NamedTuple):
     @staticmethod
     def of_records(names: Sequence[str], records: Sequence[Mapping[str, Any]]) -> "Rows":
         return Rows({name: [record.get(name) for record in records] for name in names})
+
+    def joined(self, added: Mapping[str, list[Any]]) -> "Rows":
+        """These columns, then `added`, whose names keep their meaning.
+
+        A column that already has such a name is kept with `input_` in front: `label` becomes `input_label`.
+        """
+        added_keys = set(map(column_key, added))
+        taken = added_keys | set(map(column_key, self.columns))
+        columns = {}
+        for name, cells in self.columns.items():
+            kept_name = name
+            if column_key(name) in added_keys:
+                while column_key(kept_name) in taken:
+                    kept_name = KEPT_PREFIX + kept_name
+                taken.add(column_key(kept_name))
+            columns[kept_name] = cells
+        return Rows(columns | dict(added))
 
     def records(self) -> list[dict[str, Any]]:
         """With None for an empty cell."""

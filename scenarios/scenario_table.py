@@ -5,13 +5,14 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from scenarios.cells import locate_trace as locate_trace
+from scenarios.conditions import CONDITIONS as CONDITIONS
 from scenarios.errors import InputError
 from scenarios.features import Choice
-from scenarios.network import TEXTS, Network, Scenario, Value
+from scenarios.network import TEXTS, Scenario, Value
 from scenarios.space import Space
 from scenarios.tables import Table, column_key
 
-CONDITIONS = tuple(Network.model_fields)
 RESULT_COLUMNS = ("loss_observed", "delay_p95_ms", "delay_mean_ms", "throughput_mbps")
 
 
@@ -41,12 +42,6 @@ def scenarios_of(columns: Mapping[str, list[Any]]) -> list[Scenario]:
 def text_features(space: Space) -> set[str]:
     examples: dict[str, Value] = {n: f.choices[0] for n, f in space.varying.items() if isinstance(f, Choice)}
     return {name for name, value in (space.fixed | examples).items() if isinstance(value, str)} | TEXTS
-
-
-def locate_trace(name: str, folder: Path) -> str:
-    """A trace's path is relative to the file that names it, or else to the working folder."""
-    beside = folder / Path(name).expanduser()
-    return str((beside if beside.exists() else Path(name)).absolute())
 
 
 def _refuse_misspelt(table: Table, names: Collection[str]) -> None:

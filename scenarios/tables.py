@@ -4,7 +4,7 @@ import csv
 import difflib
 import io
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,12 +13,16 @@ from typing import Any, Protocol, runtime_checkable
 from scenarios.errors import InputError
 from scenarios.files import read_text
 from scenarios.numerals import EMPTY_CELLS, decimal_marks, is_number, parse_number
+from scenarios.units import FRACTION, PERCENT, Unit, spelt_out, split_amount
 
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 1000
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 50
 FRACTIONS = frozenset({"loss_rate", "loss_observed"})
+
+IN_MEMORY = "the table"
+OPTIONS = "the options"
 
 FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 
@@ -37,8 +41,8 @@ TableSource = str | Path | Frame | Iterable[Row]
 
 
 def column_key(name: object) -> str:
-    """The spelling by which columns are matched: `Rate (Mbps)` is `rate_mbps`."""
-    return re.sub(r"\W+", "_", str(name).lower()).strip("_")
+    """The spelling by which columns are matched: `Rate (Mbps)` is `rate_mbps`, but `Rate (MBps)` is not."""
+    return re.sub(r"\W+", "_", spelt_out(str(name)).lower()).strip("_")
 
 
 @dataclass(frozen=True)
@@ -50,19 +54,39 @@ class Table:
     cells: list[list[Any]]
     lines: Sequence[int]
     separator: str = ","
+    path: Path | None = None
 
     @staticmethod
-    def load(source: "TableSource | Table", expected: Collection[str]) -> "Table":
-        """A file, a DataFrame or rows. A file's header is the line that names most of `expected`."""
+    def load(
+        source: "TableSource | Table", expected: Collection[str], is_header: Callable[[str], bool] = lambda _: False
+    ) -> "Table":
+        """A file, a DataFrame or rows.
+
+        A file's header is the line with most cells that are in `expected`, or that `is_header` recognises.
+        """
         if isinstance(source, Table):
             return source
         if isinstance(source, str | Path):
-            return _read(Path(source), {column_key(name) for name in expected})
+            return _read(Path(source), {column_key(name) for name in expected}, is_header)
         rows = source.to_dict("records") if isinstance(source, Frame) else list(source)
         names = list(dict.fromkeys(name for row in rows for name in row))
         return Table(
-            "the table", [str(n) for n in names], [[row.get(n) for n in names] for row in rows], range(1, len(rows) + 1)
+            IN_MEMORY, [str(n) for n in names], [[row.get(n) for n in names] for row in rows], range(1, len(rows) + 1)
         )
+
+    @staticmethod
+    def of_options(given: Mapping[str, Any]) -> "Table":
+        """One network, given as options or keyword arguments. Unlike a table's columns, each must be a condition."""
+        return Table(OPTIONS, list(given), [list(given.values())], [1])
+
+    @property
+    def is_options(self) -> bool:
+        return self.path is None and self.source == OPTIONS
+
+    @property
+    def folder(self) -> Path:
+        """Where the files that the table names are looked for."""
+        return self.path.parent if self.path else Path()
 
     def __post_init__(self) -> None:
         if not self.cells:
@@ -84,7 +108,7 @@ class Table:
         return {column_key(name): index for index, name in enumerate(self.names)}
 
     def place(self, row: int) -> str:
-        return f"{self.source}, {'row' if self.source == 'the table' else 'line'} {self.lines[row]}"
+        return self.source if self.is_options else f"{self.source}, {'line' if self.path else 'row'} {self.lines[row]}"
 
     def require(self, *names: str) -> None:
         for name in names:
@@ -92,6 +116,11 @@ class Table:
                 close = difflib.get_close_matches(column_key(name), self._indices, n=1)
                 hint = f"; is it {self.names[self._indices[close[0]]]!r}?" if close else ""
                 raise InputError(f"{self.source}: the column {name!r} is missing{hint}")
+
+    def header(self, name: str) -> str:
+        """A column's name as the table spells it."""
+        self.require(name)
+        return self.names[self._indices[column_key(name)]]
 
     def raw(self, name: str) -> list[Any]:
         self.require(name)
@@ -102,34 +131,47 @@ class Table:
         """None for an empty cell."""
         return list(map(_text, self.raw(name)))
 
-    def numbers(self, name: str) -> list[float | None]:
-        """None for an empty cell."""
-        cells, is_fraction = self.raw(name), column_key(name) in FRACTIONS
+    def numbers(self, name: str, unit: Unit | None = None, written_in: Unit | None = None) -> list[float | None]:
+        """In `unit`, with None for an empty cell. A cell that names no unit of its own is `written_in` that one."""
+        cells = self.raw(name)
+        unit = unit or (FRACTION if column_key(name) in FRACTIONS else None)
 
         @cache
         def marks() -> set[str]:
             """The column shows them, or else the rest of the file."""
             return decimal_marks(cells) or self._decimal_marks
 
+        def value_of(cell: Any) -> float | None:
+            text, own_unit = split_amount(cell) if isinstance(cell, str) else (cell, None)
+            if own_unit and (unit is None or own_unit.dimension != unit.dimension):
+                if own_unit == PERCENT:
+                    raise InputError(f"{cell!r} is a percentage, but this is not a fraction")
+                raise InputError(f"{cell!r} is not a number{f' of {unit.symbol}' if unit else ''}")
+            number = parse_number(text, self.separator, marks)
+            given_unit = own_unit or written_in
+            return given_unit.convert(number, unit) if number and given_unit and unit else number
+
         known: dict[Any, float | None] = dict.fromkeys(cells)
         for cell in known:
             try:
-                known[cell] = parse_number(cell, is_fraction, self.separator, marks)
+                known[cell] = value_of(cell)
             except InputError as error:
                 raise InputError(f"{self.place(cells.index(cell))}: {name}: {error}") from None
         return list(map(known.__getitem__, cells))
 
     def is_numeric(self, name: str) -> bool:
         """Whether most different cells are written as numbers. The rest are then mistakes, not categories."""
-        cells = {text.rstrip("% ") for text in set(self.texts(name)) if text and text.lower() not in EMPTY_CELLS}
+        cells = {split_amount(text)[0] for text in set(self.texts(name)) if text and text.lower() not in EMPTY_CELLS}
         return sum(map(is_number, cells)) > len(cells) / 2
 
-    def columns(self, parsed: Mapping[str, list[Any]], without: Collection[str] = ()) -> dict[str, list[Any]]:
+    def columns(
+        self, parsed: Mapping[str, list[Any]] | None = None, without: Collection[str] = ()
+    ) -> dict[str, list[Any]]:
         """The columns for output: the `parsed` ones in place of their cells, and the others as they were."""
         columns, left_out = {}, set(map(column_key, without))
         for index, name in enumerate(self.names):
             key = column_key(name)
-            if key in parsed:
+            if parsed and key in parsed:
                 columns[key] = parsed[key]
             elif key not in left_out and (key or any(row[index] for row in self.cells)):
                 columns[name or f"column_{index + 1}"] = [row[index] for row in self.cells]
@@ -146,12 +188,12 @@ def _text(cell: Any) -> str | None:
     return text[1:] if text.startswith("'") and FORMULA.match(text, 1) else text or None
 
 
-def _read(path: Path, expected: set[str]) -> Table:
+def _read(path: Path, expected: set[str], is_header: Callable[[str], bool]) -> Table:
     text = read_text(path)
     if text.count("\n") > MAX_ROWS + HEADER_SEARCH_LINES:
         raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
     try:
-        separator, header_line = _find_header(path, text, expected)
+        separator, header_line = _find_header(path, text, expected, is_header)
         stream = io.StringIO(text)
         for _ in range(header_line):
             stream.readline()
@@ -169,16 +211,18 @@ def _read(path: Path, expected: set[str]) -> Table:
             lines.append(line)
     except csv.Error as error:
         raise InputError(f"{path}: not a CSV file: {error}") from None
-    return Table(str(path), names, cells, lines, separator)
+    return Table(str(path), names, cells, lines, separator, path)
 
 
-def _find_header(path: Path, text: str, expected: set[str]) -> tuple[str, int]:
+def _find_header(path: Path, text: str, expected: set[str], is_header: Callable[[str], bool]) -> tuple[str, int]:
     """The separator and line that name most of the expected columns; among equals, that with most columns."""
     best, found = (0, 0), None
     for number, line in enumerate(text.split("\n", HEADER_SEARCH_LINES)[:HEADER_SEARCH_LINES]):
         for separator in SEPARATORS:
-            keys = {column_key(name) for name in next(csv.reader([line], delimiter=separator), [])} - {""}
-            score = (len(keys & expected), len(keys))
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])[: MAX_COLUMNS + 1]
+            names = {key: name for name in cells if (key := column_key(name))}
+            recognised = sum(is_header(name) for name in names.values())
+            score = (len(names.keys() & expected) + recognised, len(names))
             if score[0] and score > best:
                 best, found = score, (separator, number)
     if found is None:

@@ -9,6 +9,7 @@ import click
 
 from loop.cli import options
 from loop.cli.options import PATH
+from scenarios.errors import InputError
 
 
 @click.command()
@@ -23,21 +24,32 @@ from loop.cli.options import PATH
     help="Take schemes, their parameters and fixed features from it.",
 )
 @click.option("--plot", type=PATH, metavar="FILE", help="Draw one scenario over time, as .svg, .pdf or .png.")
+@options.columns
 @options.emulation
 @options.network
 def emulate(
-    table: Path | None, out: Path | None, schemes: str | None, study_file: Path | None, plot: Path | None, **given: Any
+    table: Path | None,
+    out: Path | None,
+    schemes: str | None,
+    study_file: Path | None,
+    plot: Path | None,
+    columns: dict[str, str],
+    **given: Any,
 ) -> None:
     """Measure schemes on scenarios."""
     from loop.cli.terminal import Terminal
-    from loop.core.settings import load_settings
-    from loop.tools.emulate import emulated_rows
+    from loop.tools.emulate import Emulation
 
     source = options.scenario_source(table, given)
-    with Terminal() as terminal:
-        rows = emulated_rows(source, out, schemes, load_settings(study_file).changed(**given), plot, terminal)
-    if not out:
-        rows.write(None)
+    emulation = Emulation(source, study_file, given, schemes=schemes, columns=columns, out=out, plot=plot)
+    try:
+        with Terminal() as terminal:
+            emulation.run(terminal)
+    finally:
+        if not out and emulation.has_finished_runs:
+            emulation.rows().write(None)
+    if not emulation.has_results:
+        raise InputError("every run failed; the status column says why")
 
 
 @click.command()

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from scenarios.errors import InputError
+
+if TYPE_CHECKING:
+    from scenarios.tables import Table
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -52,20 +55,51 @@ network = together(
 )
 
 
+def _column_meanings(_context: click.Context, _option: click.Parameter, words: Iterable[str]) -> dict[str, str]:
+    """A header keeps its letter case, and may itself hold an equals sign."""
+    meanings = {}
+    for word in words:
+        header, _, meaning = word.rpartition("=")
+        if not header.strip() or not meaning.strip():
+            raise InputError(f"--column {word!r}: write NAME=CONDITION, or NAME=none")
+        if header.strip() in meanings:
+            raise InputError(f"--column: {header!r} is given twice")
+        meanings[header.strip()] = meaning.strip()
+    return meanings
+
+
+columns = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="NAME=CONDITION",
+    callback=_column_meanings,
+    help="What a column of the table holds, such as bw=rate_kbps; NAME=none if it is no condition.",
+)
+
+
 def assignments(words: Iterable[str]) -> dict[str, str]:
-    pairs = [word.partition("=") for word in words]
-    for name, sign, _ in pairs:
-        if not sign:
-            raise InputError(f"{name!r}: write NAME=VALUE")
-    return {name.strip().lower().replace("-", "_"): value for name, _, value in pairs}
+    return {name.lower(): value for name, value in map(_assignment, words)}
 
 
-def scenario_source(table: Path | None, options: dict[str, Any]) -> Path | list[dict[str, str]]:
+def _assignment(word: str) -> tuple[str, str]:
+    name, sign, value = word.partition("=")
+    if not sign or not name.strip():
+        raise InputError(f"{word!r}: write NAME=VALUE")
+    return name.strip().replace("-", "_"), value
+
+
+def scenario_source(table: Path | None, options: dict[str, Any]) -> "Path | Table":
     """The table, or else the one network that the `network` options give, which are taken out of `options`."""
+    from scenarios.tables import Table
+
     given = {name: value for name in NETWORK_OPTIONS if (value := options.pop(name)) is not None}
-    given |= assignments(options.pop("others"))
+    for name, value in map(_assignment, options.pop("others")):
+        if name in given:
+            raise InputError(f"--set: {name} is given twice")
+        given[name] = value
     if bool(given) == bool(table):
         raise InputError(
             "give either a table of scenarios, or one network as options such as --rate-mbps 10 --delay-ms 20"
         )
-    return table or [given]
+    return table or Table.of_options(given)

@@ -1,29 +1,34 @@
 """Emulates a table of scenarios, outside any study."""
 
 import contextlib
-from collections.abc import Sequence
-from dataclasses import replace
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from emulators.base import METRICS, Outcome
+from emulators.base import INTERRUPTED, METRICS, OK, Outcome
 from emulators.launch import Launcher, Request, seed_of
-from emulators.registry import make_emulator
+from emulators.registry import EMULATORS, make_emulator
 from loop.core.progress import QUIET, Progress
 from loop.core.settings import Settings, SettingsSource, load_settings
 from scenarios.checked import fold, listed
+from scenarios.conditions import ColumnMeanings, ConditionTable
 from scenarios.errors import InputError, located
-from scenarios.files import require_writable
-from scenarios.network import TEXTS, Scenario
+from scenarios.files import is_same_file, require_writable
+from scenarios.network import Scenario
 from scenarios.rows import Rows
-from scenarios.scenario_table import CONDITIONS, read_columns, scenarios_of
-from scenarios.tables import Table, TableSource, column_key
+from scenarios.tables import Table, TableSource
+from scenarios.vocabulary import ALTERNATIVES
 
 if TYPE_CHECKING:
     import pandas as pd
 
-ADDED = ("scheme", "status", *METRICS)
-INTERRUPTED = Outcome("interrupted")
+RUN_COLUMNS = ("scheme", "parameters", "run_seed")  # they say how a row is to be run
+PASSED_ON = ("scenario_id", "status")  # no features, on any emulator
+SEED_LIMIT = 2**32
+UNFINISHED = Outcome(INTERRUPTED)
 
 
 def emulate(
@@ -33,94 +38,212 @@ def emulate(
     settings: SettingsSource | None = None,
     plot: str | Path | None = None,
     progress: Progress = QUIET,
+    columns: ColumnMeanings | None = None,
     **options: Any,
 ) -> "pd.DataFrame":
     """One row for each scenario and scheme. `options` are `emulator`, `seed`, `jobs` and those of the host.
 
     `settings` lends a study file's schemes, their parameters, and its fixed features. `plot` names a
-    figure of throughput and delay over time, for a single scenario.
+    figure of throughput and delay over time, for a single scenario. `columns` says which condition a
+    column holds, as in `{"bw": "rate_kbps", "battery (%)": None}`.
     """
-    return emulated_rows(scenarios, out, schemes, load_settings(settings).changed(**options), plot, progress).frame()
+    emulation = Emulation(scenarios, settings, options, schemes=schemes, columns=columns, out=out, plot=plot)
+    emulation.run(progress)
+    return emulation.rows().frame()
 
 
-def emulated_rows(
-    source: TableSource,
-    out: str | Path | None,
-    schemes: str | Sequence[str] | None,
-    settings: Settings,
-    plot: str | Path | None,
-    progress: Progress,
-) -> Rows:
-    """Finished runs reach `out` even if the rest are interrupted."""
-    table = Table.load(source, [*CONDITIONS, *settings.space.features, "scheme"])
-    columns = _conditions(table, settings)
-    scenarios = [_with_fixed(settings, scenario) for scenario in scenarios_of(columns)]
-    pairs = _pairs(table, schemes, settings)
-    requests = [Request(scenarios[row], scheme, seed_of(settings.seed, row, scheme)) for row, scheme in pairs]
-    launcher = Launcher(
-        make_emulator(settings.emulator, settings.schemes, settings.host), settings.host.jobs, settings.host.scheduler
-    )
-    if len(requests) == 1:
-        requests = [requests[0]._replace(seed=settings.seed)]  # so that a stored run can be repeated exactly
-    for (row, _), request in zip(pairs, requests, strict=True):
-        with located(table.place(row)):
-            launcher.emulator.cost(request.scenario, request.scheme)
-    if plot:
-        from loop.results.report.figures import require_figure_path
+class Run(NamedTuple):
+    row: int  # of the table
+    request: Request
+    parameters: Mapping[str, Any]
 
-        require_figure_path(Path(plot))
-        if any(scenario != scenarios[0] for scenario in scenarios) or settings.emulator == "command":
-            raise InputError("--plot needs one scenario, and an emulator that sees packets")
-    if out:
-        require_writable(Path(out))
 
-    progress.begin("getting the emulator ready")
-    launcher.check()
-    progress.begin(f"emulating on {settings.emulator}", len(requests))
-    outcomes = [INTERRUPTED] * len(requests)
-    try:
+@dataclass
+class Group:
+    """Runs that one emulator can make, since they give each scheme the same parameters."""
+
+    parameters: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    indices: list[int] = field(default_factory=list)
+
+
+class Emulation:
+    """The runs that a table asks for, and what has come of them so far. Making one checks all input."""
+
+    def __init__(
+        self,
+        source: TableSource | Table,
+        settings: SettingsSource | None,
+        options: Mapping[str, Any],
+        *,
+        schemes: str | Sequence[str] | None,
+        columns: ColumnMeanings | None,
+        out: str | Path | None,
+        plot: str | Path | None,
+    ) -> None:
+        self._settings = load_settings(settings).changed(**options)
+        self._out, self._plot = out, plot
+        self._conditions = _read_table(source, self._settings, columns)
+        self._runs = _planned_runs(self._conditions, schemes, self._settings)
+        self._outcomes = [UNFINISHED] * len(self._runs)
+        self._launches = [(self._launcher_for(group), group.indices) for group in _grouped(self._runs)]
+        self._check_outputs(inputs=[settings, *self._conditions.files, *self._settings.host.command])
+
+    @property
+    def has_finished_runs(self) -> bool:
+        return any(outcome is not UNFINISHED for outcome in self._outcomes)
+
+    @property
+    def has_results(self) -> bool:
+        return any(outcome.status == OK for outcome in self._outcomes)
+
+    def run(self, progress: Progress) -> None:
+        """Finished runs reach `out` even if the rest are interrupted."""
+        progress.begin("getting the emulator ready")
+        for launcher, _ in self._launches:
+            launcher.check()
+        for note in self._conditions.notes(also=RUN_COLUMNS):
+            progress.say(note)
+        progress.begin(f"emulating on {self._settings.emulator}", len(self._runs))
+        try:
+            for launcher, indices in self._launches:
+                self._launch(launcher, indices, progress)
+        finally:
+            if self._out and self.has_finished_runs:
+                self.rows().write(self._out)
+        if self._plot and self.has_results:
+            self._save_plot(Path(self._plot))
+
+    def rows(self) -> Rows:
+        """A run that has not finished has the status `interrupted`."""
+        measured = [outcome.metrics for outcome in self._outcomes]
+        metric_names = dict.fromkeys([*METRICS, *(name for metrics in measured for name in metrics)])
+        added: dict[str, list[Any]] = {
+            "scheme": [run.request.scheme for run in self._runs],
+            "status": [outcome.status for outcome in self._outcomes],
+        }
+        added |= {name: [metrics.get(name) for metrics in measured] for name in metric_names}
+        return self._conditions.joined(added, rows=[run.row for run in self._runs], filled_in=["scheme"])
+
+    def _place(self, index: int) -> str:
+        return self._conditions.table.place(self._runs[index].row)
+
+    def _launcher_for(self, group: Group) -> Launcher:
+        """Refuses any run that the emulator cannot make."""
+        settings = self._settings
+        parameters = {**settings.schemes, **group.parameters}
+        parameters = {scheme: given for scheme, given in parameters.items() if given}
+        emulator = make_emulator(settings.emulator, parameters, settings.host)
+        for index in group.indices:
+            request = self._runs[index].request
+            with located(self._place(index)):
+                emulator.cost(request.scenario, request.scheme)
+        return Launcher(emulator, settings.host.jobs, settings.host.scheduler)
+
+    def _check_outputs(self, inputs: Sequence[object]) -> None:
+        if self._plot:
+            from loop.results.report.figures import require_figure_path
+
+            require_figure_path(Path(self._plot))
+            is_one_scenario = all(run.request.scenario == self._runs[0].request.scenario for run in self._runs)
+            if not is_one_scenario or not EMULATORS[self._settings.emulator].knows_networks:
+                raise InputError("--plot needs one scenario, and an emulator that sees packets")
+            if self._out and is_same_file(self._out, self._plot):
+                raise InputError("--out and --plot name the same file")
+        for path in filter(None, (self._out, self._plot)):
+            require_writable(Path(path), inputs)
+
+    def _launch(self, launcher: Launcher, indices: list[int], progress: Progress) -> None:
+        requests = [self._runs[index].request for index in indices]
         with contextlib.closing(launcher.run(requests)) as batches:
             for batch in batches:
-                progress.advance(len(batch))
-                for index, outcome in batch:
-                    outcomes[index] = outcome if plot else replace(outcome, timeline=None)
+                finished = {indices[number]: outcome for number, outcome in batch}
+                for index, outcome in finished.items():
+                    self._outcomes[index] = outcome if self._plot else replace(outcome, timeline=None)
+                progress.advance(len(finished))
+                for index, outcome in finished.items():
                     if outcome.detail:
-                        progress.say(
-                            f"{table.place(pairs[index][0])}, {pairs[index][1]}: {outcome.status}: {outcome.detail}"
-                        )
-    finally:
-        given = {
-            name: [cells[row] for row, _ in pairs] for name, cells in table.columns(columns, without=ADDED).items()
-        }
-        measured = {name: [getattr(outcome, name) for outcome in outcomes] for name in ADDED[1:]}
-        rows = Rows(given | {"scheme": [scheme for _, scheme in pairs]} | measured)
-        if out and any(outcome is not INTERRUPTED for outcome in outcomes):
-            rows.write(out)
-    if plot:
+                        scheme = self._runs[index].request.scheme
+                        progress.say(f"{self._place(index)}, {scheme}: {outcome.status}: {outcome.detail}")
+
+    def _save_plot(self, path: Path) -> None:
         from loop.results.report.figures import save_figure
         from loop.results.report.timeline import timeline_figure
 
-        save_figure(
-            timeline_figure(scenarios[0], [(s, o) for (_, s), o in zip(pairs, outcomes, strict=True)]), Path(plot)
-        )
-    return rows
+        outcomes = [(run.request.scheme, outcome) for run, outcome in zip(self._runs, self._outcomes, strict=True)]
+        save_figure(timeline_figure(self._runs[0].request.scenario, outcomes), path)
 
 
-def _conditions(table: Table, settings: Settings) -> dict[str, list[Any]]:
-    if settings.emulator != "command":
-        return read_columns(table, CONDITIONS)
-    names = [key for key in map(column_key, table.names) if key and key not in ADDED]
-    return read_columns(table, names, TEXTS | {name for name in names if not table.is_numeric(name)})
+def _read_table(source: TableSource | Table, settings: Settings, columns: ColumnMeanings | None) -> ConditionTable:
+    """The user's own program gets every column under its own name, unless the user's study says what they are."""
+    traits = EMULATORS[settings.emulator]
+    has_own_space = settings.space != Settings().space
+    return ConditionTable.read(
+        source,
+        settings.space if has_own_space else None,
+        knows_networks=traits.knows_networks,
+        columns=columns,
+        other_columns=[*RUN_COLUMNS, *PASSED_ON, *(traits.metrics or ())],
+        all_are_features=not traits.knows_networks,
+    )
+
+
+def _planned_runs(conditions: ConditionTable, schemes: str | Sequence[str] | None, settings: Settings) -> list[Run]:
+    usual_schemes = listed(settings.label.schemes if schemes is None else schemes)
+    if not usual_schemes:
+        raise InputError("--schemes: name one or more schemes")
+    own_schemes = conditions.texts("scheme")
+    own_parameters = conditions.texts("parameters")
+    own_seeds = conditions.numbers("run_seed")
+    read_parameters = cache(_parameters)
+    runs = []
+    for row, given in enumerate(conditions.scenarios()):
+        scenario = _with_fixed(settings, given)
+        for scheme in [fold(own_schemes[row])] if own_schemes[row] else usual_schemes:
+            with located(conditions.table.place(row)):
+                text = own_parameters[row]
+                parameters = read_parameters(scheme, text) if text else settings.schemes.get(scheme, {})
+                seed = _seed(own_seeds[row], settings.seed, row, scheme)
+            runs.append(Run(row, Request(scenario, scheme, seed), parameters))
+    return runs
 
 
 def _with_fixed(settings: Settings, scenario: Scenario) -> Scenario:
-    return {**settings.space.fixed, **scenario}
+    """A row's `queue_bdp` overrules a fixed `queue_packets`, just as its own `queue_packets` would."""
+    fixed = {name: value for name, value in settings.space.fixed.items() if ALTERNATIVES.get(name) not in scenario}
+    return {**fixed, **scenario}
 
 
-def _pairs(table: Table, schemes: str | Sequence[str] | None, settings: Settings) -> list[tuple[int, str]]:
-    """Each run as a row and a scheme."""
-    usual = listed(settings.label.schemes if schemes is None else schemes)
-    if not usual:
-        raise InputError("--schemes: name one or more schemes")
-    own = table.texts("scheme") if "scheme" in table else [None] * len(table)
-    return [(row, fold(scheme)) for row, given in enumerate(own) for scheme in ([given] if given else usual)]
+def _parameters(scheme: str, text: str) -> Mapping[str, Any]:
+    """A JSON object, checked as a study file's `[schemes.NAME]` is."""
+    try:
+        given = json.loads(text)
+    except json.JSONDecodeError:
+        given = None
+    if not isinstance(given, dict):
+        raise InputError(
+            f"parameters: {text[:40]!r} is not a JSON object; if the column is your own, add --column parameters=none"
+        )
+    return Settings.parse({"schemes": {scheme: given}}).schemes[scheme]
+
+
+def _seed(own_seed: float | None, seed: int, row: int, scheme: str) -> int:
+    """The first row's runs take `seed` itself, so that one network and a stored run's seed repeat that run."""
+    if own_seed is None:
+        return seed if row == 0 else seed_of(seed, row, scheme)
+    if not isinstance(own_seed, int) or not 0 <= own_seed < SEED_LIMIT:
+        raise InputError(f"run_seed: should be a whole number from 0 to {SEED_LIMIT - 1}, not {own_seed}")
+    return own_seed
+
+
+def _grouped(runs: Sequence[Run]) -> list[Group]:
+    """A scheme's first set of parameters goes into the first group, its second into the second, and so on."""
+    groups: list[Group] = []
+    numbers: dict[str, dict[str, int]] = {}
+    for index, run in enumerate(runs):
+        known = numbers.setdefault(run.request.scheme, {})
+        number = known.setdefault(json.dumps(run.parameters, sort_keys=True), len(known))
+        if number == len(groups):
+            groups.append(Group())
+        groups[number].parameters[run.request.scheme] = run.parameters
+        groups[number].indices.append(index)
+    return groups

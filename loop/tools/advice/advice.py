@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SHOWN_REGIONS = 20
+NO_REGIONS = "the models' curves disagree nowhere by more than the threshold"
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Advice:
     found: list[Region]
     share: float
     new_rows: Rows
+    notes: list[str]
 
     @property
     def regions(self) -> list[dict[str, Any]]:
@@ -34,15 +36,17 @@ class Advice:
         for region in self.found:
             ((name, (low, high)),) = region.box.items()
             feature, title = self.dataset.space.varying[name], self.dataset.titles[name]
-            ends = feature.values(np.array([low, high]))
+            ends = self.dataset.values_of(name, np.array([low, high]))
             column = self.dataset.examples.codes[:, list(self.dataset.titles).index(name)]
+            is_boolean = title in self.dataset.booleans
+            truths = " or ".join(dict.fromkeys(map(str, ends)))
             regions.append({
                 "feature": title,
                 "low": ends[0],
                 "high": ends[1],
                 "disagreement": region.disagreement,
                 "rows": int(np.count_nonzero((low <= column) & (column <= high))),
-                "words": condition(title, feature, low, high),
+                "words": f"{title} {truths}" if is_boolean else condition(title, feature, low, high),
             })  # fmt: skip
         return regions
 
@@ -62,25 +66,22 @@ class Advice:
             "regions": self.regions,
             "share": self.share,
             "classes": dataset.classes,
-            "notes": dataset.notes,
+            "notes": self.notes,
             "curves": curves,
         }
 
     def text(self) -> str:
         regions = self.regions
         if not regions:
-            return "\n".join([*self.dataset.notes, "The models' curves disagree nowhere by more than the threshold."])
+            return "\n".join([*self.notes, f"{NO_REGIONS.capitalize()}."])
         lines = [
             f"{number:>3}. {region['words']}  (disagreement {region['disagreement']:.3f}; {region['rows']:,} rows)"
             for number, region in enumerate(regions[:SHOWN_REGIONS], 1)
         ]
-        more = [f"     and {len(regions) - SHOWN_REGIONS} weaker ones, which --json lists"] * (
-            len(regions) > SHOWN_REGIONS
-        )
+        if len(regions) > SHOWN_REGIONS:
+            lines.append(f"     and {len(regions) - SHOWN_REGIONS} weaker ones, which --json lists")
         opening = f"The models disagree about {self.dataset.label} in these regions, so label more rows there:"
-        return "\n".join(
-            [*self.dataset.notes, opening, *lines, *more, f"Together they cover {percent(self.share)} of the space."]
-        )
+        return "\n".join([*self.notes, opening, *lines, f"Together they cover {percent(self.share)} of the space."])
 
     def save_plot(self, path: str | Path) -> None:
         dataset = self.dataset

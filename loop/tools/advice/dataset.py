@@ -9,16 +9,19 @@ from typing import Any
 import numpy as np
 
 from loop.core.examples import Examples
+from loop.tools.advice.identifiers import is_identifier
 from scenarios.errors import InputError, located, unknown
 from scenarios.features import Choice, Floats, Range, Varying
 from scenarios.numerals import EMPTY_CELLS
 from scenarios.space import MAX_FEATURES, Space
 from scenarios.tables import Table, TableSource, column_key
+from scenarios.units import FRACTION, Heading, split_amount
 
 MAX_CLASSES = 50
 MAX_CATEGORIES = 40
 MIN_ROWS = 10
 OTHER = "(other)"
+TRUTHS = {"false": 0.0, "true": 1.0}
 RANK_KNOTS = 500
 LOG_RATIO = 100  # a positive column that spans this factor, and is skewed, gets a log scale
 
@@ -33,7 +36,9 @@ class Dataset:
     space: Space
     titles: dict[str, str]
     examples: Examples
-    constants: dict[str, Any]
+    constants: dict[str, Any]  # a value for each column that was left out
+    identifiers: list[str]  # those of them that name the rows
+    booleans: list[str]  # features that hold true and false, as 1 and 0
     notes: list[str]
 
     @staticmethod
@@ -53,22 +58,38 @@ class Dataset:
             raise InputError(f"{table.source}: more than the limit of {MAX_FEATURES} features")
         domains = {title_of(name, names): ends for name, ends in (domains or {}).items()}
 
-        features, columns, constants = {}, [], {}
+        booleans = [name for name in names if _is_boolean(table, name)]
+        features, columns, constants, identifiers = {}, [], {}, []
         for name in names:
-            read = _numeric if table.is_numeric(name) else _categorical
-            feature, codes = read(table, name, domains.get(name))
-            if feature is None:
-                constants[name] = next((cell for cell in table.raw(name) if cell not in (None, "")), None)
-                notes.append(f"{name} was left out: it is constant, empty, or different in most rows.")
+            is_numeric = name in booleans or table.is_numeric(name)
+            feature, codes = (_numeric if is_numeric else _categorical)(table, name, domains.get(name))
+            present = codes[is_labelled & ~np.isnan(codes)]
+            if len(present) == 0 or (np.ptp(present) == 0 and name not in domains):
+                notes.append(f"{name} was left out: it is constant or empty.")
+            elif feature is None or (is_numeric and name not in domains and is_identifier(name, codes)):
+                way_on = " If it is a feature, give it a --domain." if is_numeric else ""
+                notes.append(f"{name} was left out: it looks like an identifier.{way_on}")
+                identifiers.append(name)
             else:
                 features[name] = feature
                 columns.append(codes[is_labelled])
+                continue
+            constants[name] = _first_value(table, name, codes, is_boolean=name in booleans)
         if not features:
-            raise InputError(f"{table.source}: no column but {label} varies")
+            raise InputError(f"{table.source}: no column but {label} is a feature. {' '.join(notes)}".strip())
         space = Space({f"c{index}": feature for index, feature in enumerate(features.values())})
         examples = Examples.of_labels(np.column_stack(columns), labels[is_labelled].astype(int))
         return Dataset(
-            table, label, classes, space, dict(zip(space.features, features, strict=True)), examples, constants, notes
+            table=table,
+            label=label,
+            classes=classes,
+            space=space,
+            titles=dict(zip(space.features, features, strict=True)),
+            examples=examples,
+            constants=constants,
+            identifiers=identifiers,
+            booleans=booleans,
+            notes=notes,
         )
 
     def feature_named(self, title: str) -> str:
@@ -80,7 +101,7 @@ class Dataset:
         columns = []
         for name, feature in self.space.varying.items():
             if isinstance(feature, Range):
-                columns.append(np.array(table.numbers(self.titles[name]), dtype=float))
+                columns.append(_numbers(table, self.titles[name]))
             else:
                 index = {str(choice).lower(): code for code, choice in enumerate(feature.choices)}
                 texts = table.texts(self.titles[name])
@@ -89,11 +110,16 @@ class Dataset:
                 )
         return np.column_stack(columns)
 
+    def values_of(self, name: str, codes: Floats) -> list[Any]:
+        """A feature's values, as the table has them."""
+        values = self.space.varying[name].values(codes)
+        return list(map(bool, values)) if self.titles[name] in self.booleans else values
+
     def columns_of(self, codes: Floats) -> dict[str, list[Any]]:
         """The table's own columns, less the label, for these codes."""
         columns = {title: [value] * len(codes) for title, value in self.constants.items()}
-        for (name, feature), column in zip(self.space.varying.items(), codes.T, strict=True):
-            values = feature.values(np.nan_to_num(column))
+        for name, column in zip(self.space.varying, codes.T, strict=True):
+            values = self.values_of(name, np.nan_to_num(column))
             columns[self.titles[name]] = [
                 None if empty else v for v, empty in zip(values, np.isnan(column), strict=True)
             ]
@@ -140,8 +166,35 @@ def title_of(given: str, titles: Sequence[str]) -> str:
     raise unknown("feature", given, titles)
 
 
+def _is_boolean(table: Table, name: str) -> bool:
+    """In a file, the words true and false. In a DataFrame they would be text, which the user's models may expect."""
+    if table.path is None and any(isinstance(cell, str) for cell in table.raw(name)):
+        return False
+    words = {text.lower() for text in set(table.texts(name)) if text} - EMPTY_CELLS
+    return bool(words) and words <= TRUTHS.keys()
+
+
+def _numbers(table: Table, name: str) -> Floats:
+    """NaN for an empty cell. Cells that name a unit are read in the header's, or else in the commonest."""
+    if _is_boolean(table, name):
+        return np.array([TRUTHS.get((text or "").lower()) for text in table.texts(name)], dtype=float)
+    cell_units = Counter(unit for text in table.texts(name) if text and (unit := split_amount(text)[1]))
+    unit = Heading.of(name).unit
+    if unit is None and cell_units:
+        commonest = cell_units.most_common(1)[0][0]
+        unit = FRACTION if commonest.dimension == FRACTION.dimension else commonest
+    return np.array(table.numbers(name, unit), dtype=float)
+
+
+def _first_value(table: Table, name: str, codes: Floats, *, is_boolean: bool) -> Any:
+    rows = np.flatnonzero(~np.isnan(codes))
+    if len(rows) == 0:
+        return None
+    return bool(codes[rows[0]]) if is_boolean else table.raw(name)[rows[0]]
+
+
 def _numeric(table: Table, name: str, ends: Sequence[Any] | None) -> tuple[Varying | None, Floats]:
-    codes = np.array(table.numbers(name), dtype=float)
+    codes = _numbers(table, name)
     present = codes[~np.isnan(codes)]
     with located(f"the domain of {name}"):
         if ends is not None and len(ends) != 2:
@@ -159,7 +212,7 @@ def _categorical(table: Table, name: str, ends: Sequence[Any] | None) -> tuple[V
     if ends is not None:
         raise InputError(f"the domain of {name}: only a numeric column takes one")
     choices, codes = _categories(table.texts(name))
-    if len(choices) < 2 or len(choices) > max(len(codes) / 2, MIN_ROWS):
+    if len(choices) < 2 or len(choices) > max(len(codes) / 2, MIN_ROWS - 1):
         return None, codes
     if len(choices) > MAX_CATEGORIES:
         counts = np.bincount(codes[~np.isnan(codes)].astype(int))

@@ -1,0 +1,234 @@
+"""The one way from a user's table to conditions, and back to a table of results."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from scenarios import matching, vocabulary
+from scenarios.cells import read_numbers, read_texts
+from scenarios.errors import InputError, unknown
+from scenarios.features import Choice, Range
+from scenarios.matching import NO_CONDITION, Match, column_option
+from scenarios.network import TEXTS, WHOLE_NUMBERS, Network, Scenario
+from scenarios.numerals import is_number
+from scenarios.rows import KEPT_PREFIX, Rows
+from scenarios.space import Space
+from scenarios.tables import Table, TableSource, column_key
+from scenarios.units import Heading
+from scenarios.vocabulary import ALTERNATIVES
+
+CONDITIONS = tuple(Network.model_fields)
+# What a network may simply not have. In a table that mixes kinds of network, a blank cell says so.
+EXTRAS = ("queue", "flow_interval_s", "competing_flows")
+
+ColumnMeanings = Mapping[str, str | None]
+"""By header: the condition that a column holds, or None or "none" if it holds none."""
+
+
+@dataclass(frozen=True)
+class ConditionTable:
+    """A table whose columns have been matched to conditions, and read in aleloop's units."""
+
+    table: Table
+    values: dict[str, list[Any]]  # by condition; None where it does not apply to a row
+    matches: dict[str, Match]  # by name: the conditions, Pantheon's metrics and the caller's `other_columns`
+    unused: list[str]  # the headers of all remaining columns
+    space: Space | None
+
+    @staticmethod
+    def read(
+        source: TableSource | Table,
+        space: Space | None = None,
+        *,
+        knows_networks: bool = True,
+        columns: ColumnMeanings | None = None,
+        other_columns: Collection[str] = (),
+        identified_by: str | None = None,
+        all_are_features: bool = False,
+    ) -> "ConditionTable":
+        """Read the features of `space` and the conditions of a `Network`. Whatever is in doubt is refused.
+
+        - `knows_networks` is the emulator's trait. Without it, only the space's features have usual names.
+        - `columns` is what the user said with `--column`.
+        - `other_columns` are those that the caller reads itself, such as `scheme`, or knows to be metrics.
+        - `identified_by` is a column, such as `scenario_id`, that makes a row's conditions optional.
+        - `all_are_features` takes every remaining column as a feature, under its own name.
+        """
+        features = list(space.features) if space else []
+        sought = [*dict.fromkeys([*features, *(CONDITIONS if knows_networks else ())])]
+        names = [*sought, *vocabulary.METRICS]
+        exact_names = [*CONDITIONS, *other_columns, *filter(None, [identified_by])]
+
+        def is_header(cell: str) -> bool:
+            return not is_number(cell) if all_are_features else matching.recognise(cell, names) is not None
+
+        table = Table.load(source, [*sought, *exact_names, *(columns or {})], is_header)
+        declared = matching.declared_matches(table, columns or {}, [*names, *exact_names], any_name=all_are_features)
+        matches = matching.match_columns(table, names, exact_names, declared)
+        unread = [header for header in _unmatched(table, matches) if header not in declared and not _was_kept(header)]
+        if all_are_features:
+            keys = {column_key(header): header for header in unread if not matching.recognise(header, sought)}
+            matches = {key: Match(header, key, matching.unit_of(key)) for key, header in keys.items()} | matches
+            unread = []
+
+        not_conditions = {*vocabulary.METRICS, *other_columns, identified_by} - set(features)
+        given = [name for name in dict.fromkeys([*sought, *matches]) if name in matches and name not in not_conditions]
+        ids = table.texts(matches[identified_by].header) if identified_by in matches else [None] * len(table)
+        if table.is_options:
+            _refuse_unapplied_options(table, {name: matches[name] for name in given}, sought)
+        if knows_networks:
+            matching.refuse_other_conditions(table, unread)
+        if None in ids:
+            matching.refuse_lookalikes(table, unread, [name for name in sought if name not in matches], given)
+            if not given:
+                table.require(*(space.varying if space else sought))
+
+        values: dict[str, list[Any]] = {}
+        for name in sorted(given, key=lambda name: name != "rate_mbps"):  # a queue in ms needs the rate
+            values[name] = _read_values(table, matches[name], space, knows_networks, values.get("rate_mbps", ()))
+        read = ConditionTable(table, {name: values[name] for name in given}, matches, _unmatched(table, matches), space)
+        read._refuse_unknown_values(ids)
+        return read
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.matches
+
+    def require(self, *names: str) -> None:
+        """Refuse a table that lacks any of these conditions, metrics or other columns."""
+        for name in names:
+            if name not in self:
+                hint = f"add it, or name it with {column_option('NAME', name)}"
+                what = f"{name} is missing" if self.table.is_options else f"the column {name!r} is missing; {hint}"
+                raise InputError(f"{self.table.source}: {what}")
+
+    def scenarios(self) -> list[Scenario]:
+        """Each row's conditions. Those that the table does not give are left out."""
+        return [
+            {name: column[row] for name, column in self.values.items() if column[row] is not None}
+            for row in range(len(self))
+        ]
+
+    def texts(self, name: str) -> list[str | None]:
+        """One of `other_columns`. None for an empty cell, and in every row if the table lacks it."""
+        return self.table.texts(self.matches[name].header) if name in self else [None] * len(self)
+
+    def numbers(self, name: str) -> list[Any]:
+        """The same for numbers, also for one of Pantheon's metrics, which is converted to the unit in its name."""
+        return read_numbers(self.table, self.matches[name]) if name in self else [None] * len(self)
+
+    def notes(self, also: Collection[str] = ()) -> list[str]:
+        """Lines that say which columns were used, and as what. `also` names what the caller used beside conditions."""
+        used = [match for name, match in self.matches.items() if name in self.values or name in also]
+        if self.table.is_options and all(match.is_exact for match in used):
+            return []
+        used.sort(key=lambda match: self.table.names.index(match.header))
+        read = {match.header for match in used} | set(also)
+        left = [header for header in self.table.names if column_key(header) and header not in read]
+        lines = [f"Columns used: {', '.join(match.describe() for match in used)}."]
+        if left:
+            lines.append(f"Columns not used: {', '.join(map(repr, left))}.")
+        return lines
+
+    @property
+    def files(self) -> list[Path | str]:
+        """What no output may overwrite: the table's file, its traces and those of the space."""
+        traces = {*self.values.get("trace", ()), *(_texts_of(self.space, "trace") or ())}
+        return [*filter(None, [self.table.path]), *(trace for trace in traces if trace)]
+
+    def joined(
+        self, added: Mapping[str, list[Any]], rows: Sequence[int] | None = None, filled_in: Collection[str] = ()
+    ) -> Rows:
+        """The user's columns, the conditions as they were read, and `added`. No column of the user's is lost.
+
+        `rows` gives the table's row for each row of `added`. `filled_in` names those of `added` that only
+        complete a column of the table, as `scheme` does, and so take its place.
+        """
+        own = self.table.columns()
+        conditions = dict(self.values)
+        if rows is not None:
+            own = {header: [cells[row] for row in rows] for header, cells in own.items()}
+            conditions = {name: [cells[row] for row in rows] for name, cells in conditions.items()}
+        respelt = {match.header: name for name, match in self.matches.items() if match.is_exact}
+        columns = {}
+        for header, cells in own.items():
+            name = respelt.get(header)
+            if name in conditions:
+                columns[name] = conditions.pop(name)
+            elif name not in filled_in:
+                columns[header] = cells
+        return Rows(columns).joined(conditions).joined(added)
+
+    def _refuse_unknown_values(self, ids: Sequence[str | None]) -> None:
+        """An empty cell is an unknown value, unless the row is identified or the condition does not apply to it."""
+        is_mixed = any(ALTERNATIVES.get(name) in self.values and None in self.values[name] for name in self.values)
+        for name, values in self.values.items():
+            if None not in values:
+                continue
+            header = self.matches[name].header
+            texts = self.table.texts(header)
+            alternatives = self.values.get(ALTERNATIVES.get(name, ""), values)
+            may_be_blank = name == "ack_rate_mbps" or (is_mixed and name in EXTRAS)
+            for row, value in enumerate(values):
+                is_settled = value is not None or alternatives[row] is not None or ids[row] is not None
+                if not is_settled and not (may_be_blank and texts[row] is None):
+                    what = "is empty" if texts[row] is None else f"is {texts[row]!r}"
+                    way_on = f", remove the row, or leave the column out with {column_option(header, NO_CONDITION)}"
+                    raise InputError(
+                        f"{self.table.place(row)}: {header} {what}, so its value is unknown; "
+                        f"give it{'' if self.table.is_options else way_on}"
+                    )
+
+
+def _unmatched(table: Table, matches: Mapping[str, Match]) -> list[str]:
+    matched = {match.header for match in matches.values()}
+    return [header for header in table.names if column_key(header) and header not in matched]
+
+
+def _was_kept(header: str) -> bool:
+    """Whether an earlier command set this column aside, since it had the name of one that it added."""
+    name = re.sub(f"^({KEPT_PREFIX})+", "", column_key(header))
+    return name != column_key(header) and (name in matching.QUANTITIES or name in ("scheme", "status"))
+
+
+def _refuse_unapplied_options(table: Table, given: Mapping[str, Match], sought: Collection[str]) -> None:
+    applied = {match.header for match in given.values()}
+    option = next((option for option in table.names if option not in applied), None)
+    if option is None:
+        return
+    if repeated := matching.recognise(option, given):
+        raise InputError(f"{repeated.name} is given twice, also as {option}")
+    if vocabulary.is_other_condition(Heading.of(option)):
+        raise InputError(f"{option} is a condition that the emulator lacks; it has {', '.join(sought)}")
+    raise unknown("condition", option, sought)
+
+
+def _texts_of(space: Space | None, name: str) -> list[str] | None:
+    """The words that a feature takes, which are none for a numeric one. None if it is no feature of the space."""
+    if space is None or name not in space.features:
+        return None
+    feature = space.features[name]
+    return [
+        value for value in (feature.choices if isinstance(feature, Choice) else [feature]) if isinstance(value, str)
+    ]
+
+
+def _read_values(
+    table: Table, match: Match, space: Space | None, knows_networks: bool, rates_mbps: Sequence[Any]
+) -> list[Any]:
+    choices = _texts_of(space, match.name)
+    if choices is not None:
+        is_text = bool(choices)
+    elif knows_networks or match.name in set(CONDITIONS) - TEXTS:
+        is_text = match.name in TEXTS
+    else:
+        is_text = not table.is_numeric(match.header)
+    if is_text:
+        return read_texts(table, match, choices or ())
+    feature = space.features.get(match.name) if space else None
+    is_whole = feature.integer if isinstance(feature, Range) else knows_networks and match.name in WHOLE_NUMBERS
+    return read_numbers(table, match, is_whole=is_whole, rates_mbps=rates_mbps)
