@@ -67,6 +67,9 @@ class ConditionTable:
         table = Table.load(source, [*sought, *exact_names, *(columns or {})], is_header)
         declared = matching.declared_matches(table, columns or {}, [*names, *exact_names], any_name=all_are_features)
         matches = matching.match_columns(table, names, exact_names, declared)
+        observed = matches.get("loss_observed")
+        if observed and not observed.is_exact and observed.header not in declared and "throughput_mbps" not in matches:
+            del matches["loss_observed"]  # With no results beside it, a "measured loss" may be the network's own.
         unread = [header for header in _unmatched(table, matches) if header not in declared and not _was_kept(header)]
         if all_are_features:
             keys = {column_key(header): header for header in unread if not matching.recognise(header, sought)}

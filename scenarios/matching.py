@@ -10,7 +10,7 @@ from scenarios.errors import InputError, located, unknown
 from scenarios.numerals import is_number
 from scenarios.tables import Table, column_key
 from scenarios.units import Heading, Unit, split_amount
-from scenarios.vocabulary import ALTERNATIVES, ROUND_TRIP, Quantity
+from scenarios.vocabulary import ALTERNATIVES, ROUND_TRIP
 
 NO_CONDITION = "none"
 QUANTITIES = vocabulary.CONDITIONS | vocabulary.METRICS
@@ -174,11 +174,13 @@ def _might_hold(table: Table, header: str, name: str) -> bool:
     heading = Heading.of(header)
     if name == "queue" and _holds_disciplines(table, header):
         return True
+    if name == "loss_rate" and vocabulary.METRICS["loss_observed"].is_named(heading):
+        return True
     if vocabulary.is_measured(heading):
         return False
     if difflib.get_close_matches(heading.subject, [Heading.of(name).subject], cutoff=0.8) and name != "queue":
         return True
-    quantity: Quantity | None = vocabulary.CONDITIONS.get(name)
+    quantity = vocabulary.CONDITIONS.get(name)
     if quantity is None:
         return False
     if name in ("queue", "trace"):
@@ -186,7 +188,7 @@ def _might_hold(table: Table, header: str, name: str) -> bool:
     # Of all conditions, only loss is given in percent, and only the queue in packets.
     has_its_unit = (name, heading.unit) in (("loss_rate", units.PERCENT), ("queue_packets", units.PACKETS))
     is_hinted = quantity.is_hinted(heading) and _can_be_in(name, heading.unit)
-    return (has_its_unit or is_hinted) and _holds_numbers(table, header)
+    return (has_its_unit or is_hinted or quantity.is_named(heading)) and _holds_numbers(table, header)
 
 
 def _some_texts(table: Table, header: str) -> list[str]:

@@ -66,13 +66,15 @@ def _spellings() -> dict[str, Unit]:
 
 _UNITS = {re.compile(spelling): unit for spelling, unit in _spellings().items()}
 _LONGEST_UNIT_WORDS = 4
-_BYTE_SYMBOL = re.compile(r"(?<![A-Za-z])([kKMG]i?)?B(?=ps\b|ps_|\s*/\s*[sS]|_s\b|\))")
+_BYTE_SYMBOL = re.compile(r"(?<![A-Za-z])([kKMG]i?)?B(?=ps\b|ps_|\s*/\s*[sS]|_s\b|[)\]])")
+_BIT_SYMBOL = re.compile(r"(?<![A-Za-z])([KMG])b(?![A-Za-z])")
 _AMOUNT = re.compile(r"(.*\d)\s*([^\d\s.,][^\d]*)")
 
 
 def spelt_out(text: str) -> str:
-    """With words for the signs that would be lost with punctuation and letter case: %, ‰ and the B of bytes."""
+    """With words for the signs that would be lost with punctuation and letter case: %, ‰, MB and Mb."""
     text = text.replace("%", " percent ").replace("‰", " permille ")
+    text = _BIT_SYMBOL.sub(r"\1bit", text)
     return _BYTE_SYMBOL.sub(lambda found: f"{found[1] or ''}byte", text)
 
 

@@ -115,7 +115,8 @@ DISCIPLINE_NAMES = {
 
 _MEASURED = re.compile(
     r"\b(observed|measured|achieved|p\d\d+|\d\dth|percentile|std|stddev|video|frames?|freezes?|stalls?|rebuffer\w*"
-    r"|throughput|goodput|utili[sz]ation|occupancy|cpu|share|sent|received|delivered|retrans\w*|score|id)\b"
+    r"|throughput|goodput|utili[sz]ation|occupancy|cpu|sent|received|delivered|retrans\w*|score|id)\b"
+    r"|(?<!loss )\bshare\b"
     rf"|\b({_MEAN}|median|max|queue|queue?ing) ({_DELAY}|rtt|jitter)\b|\b({_DELAY}|rtt|jitter) ({_MEAN}|median|max)\b"
 )
 _OTHER_CONDITIONS = re.compile(

@@ -4,7 +4,7 @@ import contextlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -194,7 +194,7 @@ def _planned_runs(conditions: ConditionTable, schemes: str | Sequence[str] | Non
     own_schemes = conditions.texts("scheme")
     own_parameters = conditions.texts("parameters")
     own_seeds = conditions.numbers("run_seed")
-    read_parameters = cache(_parameters)
+    read_parameters = cache(partial(_parameters, settings))
     runs = []
     for row, given in enumerate(conditions.scenarios()):
         scenario = _with_fixed(settings, given)
@@ -213,7 +213,7 @@ def _with_fixed(settings: Settings, scenario: Scenario) -> Scenario:
     return {**fixed, **scenario}
 
 
-def _parameters(scheme: str, text: str) -> Mapping[str, Any]:
+def _parameters(settings: Settings, scheme: str, text: str) -> Mapping[str, Any]:
     """A JSON object, checked as a study file's `[schemes.NAME]` is."""
     try:
         given = json.loads(text)
@@ -223,7 +223,10 @@ def _parameters(scheme: str, text: str) -> Mapping[str, Any]:
         raise InputError(
             f"parameters: {text[:40]!r} is not a JSON object; if the column is your own, add --column parameters=none"
         )
-    return Settings.parse({"schemes": {scheme: given}}).schemes[scheme]
+    parameters = Settings.parse({"schemes": {scheme: given}}).schemes
+    if given:
+        make_emulator(settings.emulator, parameters, settings.host)  # refuses those that the scheme lacks
+    return parameters[scheme]
 
 
 def _seed(own_seed: float | None, seed: int, row: int, scheme: str) -> int:

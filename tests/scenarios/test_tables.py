@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scenarios.conditions import CONDITIONS, ConditionTable
 from scenarios.errors import InputError
 from scenarios.rows import Rows
-from scenarios.scenario_table import CONDITIONS, read_columns
 from scenarios.tables import Table
 
 CLEAN = {"rate_mbps": [12.5, 100], "delay_ms": [20, 5], "loss_rate": [0.001, 0]}
@@ -14,7 +14,7 @@ CLEAN = {"rate_mbps": [12.5, 100], "delay_ms": [20, 5], "loss_rate": [0.001, 0]}
 
 def read(tmp_path, text):
     (tmp_path / "t.csv").write_bytes(text.encode())
-    return read_columns(Table.load(tmp_path / "t.csv", CONDITIONS), CONDITIONS)
+    return ConditionTable.read(tmp_path / "t.csv").values
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_files_as_people_save_them_read_as_the_clean_one(tmp_path, text):
         ("rate_mbps,delay_ms\n1,2\nfast,3\n", "line 3: rate_mbps: 'fast' is not a number"),
         ("rate_mbps,delay_ms\n50%,3\n", "not a fraction"),
         ("rate_mbps,delay_ms,los_rate\n1,2,0.1\n", "did you mean 'loss_rate'"),
-        ("rate_mbps,delay_ms,loss\n1,2,0.1\n", "did you mean 'loss_rate'"),
+        ("rate_mbps,delay_ms,avg_loss\n1,2,0.1\n", "did you mean 'loss_rate'"),
         ("rate_mbps,Rate_Mbps\n1,2\n", "stands twice"),
         ("rate_mbps,delay_ms\n", "no rows"),
         ("1,2\n3,4\n", "no header line"),
