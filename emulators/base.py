@@ -1,7 +1,9 @@
 """What every emulator provides, and what a run yields."""
 
 import shlex
+import threading
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -16,13 +18,20 @@ from scenarios.network import Scenario
 OK = "ok"
 FELL_BEHIND = "host fell behind"
 BAD_ANSWER = "bad answer"
+RIG_FAILED = "rig failed"
+SHELL_FAILED = "shell failed"
 INTERRUPTED = "interrupted"
 # These causes lie with the host or the rig, so they say nothing about the scheme that was to be measured.
-RIG_FAULTS = frozenset({FELL_BEHIND, BAD_ANSWER, "shell failed", "truncated log", "missing log", "wrong algorithm"})
+RIG_FAULTS = frozenset(
+    {FELL_BEHIND, BAD_ANSWER, RIG_FAILED, SHELL_FAILED, "truncated log", "missing log", "wrong algorithm"}
+)
 METRICS = ("throughput_mbps", "delay_p95_ms", "loss_observed")
 TIMELINE_INTERVALS = 150
 
 SchemeParameters = Mapping[str, Mapping[str, Any]]
+
+cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
+"""The launcher sets this event to end the runs in flight."""
 
 
 class EmulatorOptions(Checked):
@@ -109,6 +118,7 @@ class RunError(Exception):
 class Cost(NamedTuple):
     cores: float  # busy while the run lasts
     seconds: float  # of wall time, generously
+    deadline_s: float | None = None  # after which an attempt is ended, if it has a deadline
 
 
 class Emulator(Protocol):

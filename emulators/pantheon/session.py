@@ -12,8 +12,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from emulators.base import Outcome, RunError
-from emulators.pantheon.checkout import OWN_SCREAM, name_in_pantheon
+from emulators.base import RIG_FAILED, SHELL_FAILED, Outcome, RunError
 from emulators.pantheon.results import OWN_RUN_MARK, judge_logs
 from emulators.real import stage
 from emulators.real.kernel_flows import select_algorithm, start_kernel_flow
@@ -27,10 +26,12 @@ INNER_PID = stage.ROOT / "inner.pid"
 TUNNEL_HEADER_BYTES = 36
 
 FLOW_STARTS = re.compile(r"tunnel 1 python \S+ (sender|receiver) \S+ \d+")
-# Pantheon exits 0 after the first of these, and spins for ever after the second.
+# Pantheon exits 0 after a sender has crashed, and spins for ever after a shell has failed. The first match counts.
 FAILURES = {
-    "crashed": re.compile(r"CalledProcessError: .*|OSError: .*|Error in test.*|Unable to establish.*"),
-    "shell failed": re.compile(r"Died on .*"),
+    # A program that was never built gives an OSError, or a shell's status 126 or 127.
+    RIG_FAILED: re.compile(r"OSError: .*|CalledProcessError: .* status 12[67]$|Error in test.*|Unable to establish.*"),
+    "crashed": re.compile(r"CalledProcessError: .*"),
+    SHELL_FAILED: re.compile(r"Died on .*"),
     "wrong algorithm": re.compile(r".*congestion control failed.*"),
 }
 
@@ -39,9 +40,9 @@ def measure(job: Mapping[str, Any]) -> Outcome:
     network = in_spare_time(Network.parse, job["network"])
     in_spare_time(_set_stage, job, network)
     try:
-        start_end = in_spare_time(_load_own_scream, job) if job["scheme"] == OWN_SCREAM else None
-        _run_pantheon(network, name_in_pantheon(job["scheme"]), start_end)
-        return in_spare_time(judge_logs, stage.WORK, name_in_pantheon(job["scheme"]), 1, network)
+        start_end = in_spare_time(_load_own_sender, job) if job["is_own_sender"] else None
+        _run_pantheon(network, job["wrapper"], start_end)
+        return in_spare_time(judge_logs, stage.WORK, job["wrapper"], 1, network)
     finally:
         if job["keep_logs"]:
             stage.keep_logs(job["keep_logs"], job["scheme"])
@@ -56,14 +57,12 @@ def _set_stage(job: Mapping[str, Any], network: Network) -> None:
             (CHECKOUT / entry.name).mkdir()
             bind(entry, CHECKOUT / entry.name)
     stage.cover(CHECKOUT / "src/experiments/git_summary.sh", "#!/bin/sh\n")
-    if job["scheme"] == OWN_SCREAM:
+    if job["is_own_sender"]:
         wrapper = Path(__file__).with_name("wrapper.py").read_text()
-        stage.cover(CHECKOUT / "src/wrappers/scream.py", f"#!/usr/bin/env python\n{wrapper}")
+        stage.cover(CHECKOUT / f"src/wrappers/{job['wrapper']}.py", f"#!/usr/bin/env python\n{wrapper}")
     (stage.WORK / OWN_RUN_MARK).write_text(json.dumps({"scheme": job["scheme"], "network": job["network"]}))
 
-    # Merging the logs takes seconds of CPU, which other runs need.
-    idle = 'case "$3" in *merge_tunnel_logs.py) set -- chrt --idle 0 "$@";; esac'
-    stage.add_program("python", f'set -- {shlex.quote(job["python"])} -B "$@"\n{idle}\nexec "$@"')
+    stage.add_program("python", _python_script(job["python"], merges_ack_logs=bool(job["keep_logs"])))
     stage.add_program("note-pid", f'echo $$ >{INNER_PID}; exec "$@"')
     for name, path in job["tunnels"].items():
         stage.add_shell(name, path)
@@ -71,6 +70,22 @@ def _set_stage(job: Mapping[str, Any], network: Network) -> None:
         select_algorithm(socket.socket(), job["scheme"])
         # Only root may choose an algorithm outside the host's allowed list.
         stage.add_program("iperf", f'exec {stage.AS_ROOT} --reuid=0 {shlex.quote(find_program("iperf"))} "$@"')
+
+
+def _python_script(python: str, merges_ack_logs: bool) -> str:
+    """What Pantheon starts as `python`.
+
+    Merging the logs takes seconds of CPU, which other runs need. So it waits for spare time, and the ACKs' logs,
+    which no metric uses, are merged only if they will be kept.
+    """
+    interpreter = f"{shlex.quote(python)} -B"
+    lines = [
+        f'case "$1" in *merge_tunnel_logs.py) exec chrt --idle 0 {interpreter} "$@";; esac',
+        f'exec {interpreter} "$@"',
+    ]
+    if not merges_ack_logs:
+        lines.insert(0, 'case "$*" in *merge_tunnel_logs.py*_acklink_*) exit 0;; esac')
+    return "\n".join(lines)
 
 
 def _run_pantheon(network: Network, scheme: str, start_end: Callable[[list[str]], None] | None) -> None:
@@ -105,15 +120,15 @@ def _run_pantheon(network: Network, scheme: str, start_end: Callable[[list[str]]
                     start_kernel_flow(int(INNER_PID.read_text()), "cubic", time.monotonic())
             elif "All tests done" in line:
                 return
-    raise RunError("crashed", f"Pantheon ended early: {line.strip()[:300]}")
+    raise RunError(RIG_FAILED, f"Pantheon ended early: {line.strip()[:300]}")
 
 
-def _load_own_scream(job: Mapping[str, Any]) -> Callable[[list[str]], None]:
+def _load_own_sender(job: Mapping[str, Any]) -> Callable[[list[str]], None]:
     """A function that runs one end of a flow in the tunnel of the wrapper that asks for it."""
     from emulators.real import udp  # Numba takes a second to load, which other schemes are spared.
     from emulators.transport.endpoints import make_endpoints
 
-    endpoints = make_endpoints(OWN_SCREAM, job["parameters"])
+    endpoints = make_endpoints(job["scheme"], job["parameters"])
     udp.load(endpoints)
 
     def start_end(words: list[str]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from emulators.base import EmulatorOptions, SchemeParameters
 from emulators.real import udp
 from emulators.transport.endpoints import make_endpoints
+from emulators.transport.fingerprint import controller_fingerprint, program_fingerprint
 from scenarios.errors import InputError
 from scenarios.network import Network, Scenario
 
@@ -41,6 +42,12 @@ def check_parameters(parameters: SchemeParameters, own_schemes: Container[str]) 
             make_endpoints(scheme, given)
 
 
+def fingerprint(scheme: str, parameters: SchemeParameters, own_schemes: Container[str]) -> str:
+    if scheme in own_schemes:
+        return controller_fingerprint(scheme, parameters.get(scheme, {}))
+    return program_fingerprint(scheme)
+
+
 def load_udp_driver() -> None:
     """Compile it once here, so that no run has to."""
     udp.load(make_endpoints("scream", {}))
@@ -51,7 +58,7 @@ def busy_cores(network: Network, scheme: str, cores_per_mbps: float) -> float:
     rate_mbps = network.mean_rate_mbps
     if scheme.startswith("scream") and not network.competing_flows:
         rate_mbps = min(rate_mbps, SCREAM_USUAL_MBPS * network.flows)
-    packets_per_datagram = 2 if scheme == "copa" else 1
+    packets_per_datagram = 2 if scheme == "copa-pantheon" else 1
     return IDLE_CORES + cores_per_mbps * rate_mbps * packets_per_datagram
 
 
