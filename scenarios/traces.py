@@ -1,9 +1,11 @@
 """Link traces as Mahimahi defines them: the milliseconds at which the link may deliver a packet."""
 
+import contextlib
 import hashlib
+import math
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -16,11 +18,21 @@ from scenarios.files import read_text
 BYTES_PER_OPPORTUNITY = 1500
 MBPS_AT_ONE_PER_MS = BYTES_PER_OPPORTUNITY * 8 / 1000
 MAX_RATE_MBPS = 10_000
-MAX_PERIOD_MS = 10_000_000
+MAX_PERIOD_MS = 10_000_000  # longer than any run
+MAX_UNEVENNESS_MS = 10  # of a link that counts as constant
 DEBIAN_TRACES = Path("/usr/share/mahimahi/traces")
 
 _TIMESTAMPS = "a trace has one timestamp in whole milliseconds for each 1,500-byte packet"
 _RATES = f"this looks like a rate, not timestamps; {_TIMESTAMPS} (for a constant link, set rate_mbps)"
+_RATE_IN_NAME = re.compile(r"(\d+(?:\.\d+)?)[-_ ]?mb", re.IGNORECASE)
+_ARCHIVE_SIGNATURES = {
+    b"\x1f\x8b": "gzip",
+    b"PK\x03\x04": "zip",
+    b"BZh": "bzip2",
+    b"\xfd7zXZ": "xz",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"7z\xbc\xaf": "7z",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,25 +59,53 @@ class Trace:
         return _read(path.resolve(), (status.st_mtime_ns, status.st_size))
 
     @staticmethod
-    def parse(text: str) -> "Trace":
+    def parse(text: str, name: str = "") -> "Trace":
+        """A trace file's contents. Its `name` helps to tell a rate that was written in place of timestamps."""
         timestamps_ms = _timestamps_ms(text)
-        period_ms = int(timestamps_ms[-1])
-        if period_ms == 0:
+        if timestamps_ms[-1] == 0:
             raise InputError(f"the last timestamp must be above 0; {_TIMESTAMPS}")
-        # Mahimahi reads a lone "12" as 1 Mbit/s, which is hardly what its writer meant.
-        if timestamps_ms[0] == period_ms > 1:
-            raise InputError(f"every line is {period_ms}: {_RATES}")
-        if period_ms > MAX_PERIOD_MS:
-            raise InputError(f"the last timestamp is over the limit of {MAX_PERIOD_MS:,} ms")
-        # Millisecond 0 of one repetition is the last millisecond of the one before.
-        trace = Trace(np.bincount((timestamps_ms - 1) % period_ms, minlength=period_ms))
+        if timestamps_ms[0] > MAX_PERIOD_MS:
+            raise InputError(f"the first timestamp is {timestamps_ms[0]:,} ms, after any run has ended; count from 0")
+        if timestamps_ms[0] == timestamps_ms[-1]:
+            _refuse_repeated_rate(int(timestamps_ms[0]), len(timestamps_ms), name)
+        if timestamps_ms[-1] > MAX_PERIOD_MS:  # no run gets that far
+            timestamps_ms = np.append(timestamps_ms[timestamps_ms < MAX_PERIOD_MS], MAX_PERIOD_MS)
+        trace = Trace.of(timestamps_ms)
         if trace.mean_rate_mbps > MAX_RATE_MBPS:
             raise InputError(f"the mean rate is over the limit of {MAX_RATE_MBPS:,} Mbit/s")
         return trace
 
+    @staticmethod
+    def of(timestamps_ms: NDArray[np.int64]) -> "Trace":
+        """The trace with these lines, of which the last is its period."""
+        period_ms = int(timestamps_ms[-1])
+        # Millisecond 0 of one repetition is the last millisecond of the one before.
+        return Trace(np.bincount((timestamps_ms - 1) % period_ms, minlength=period_ms))
+
+    @property
+    def timestamps_ms(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(1, len(self.opportunities) + 1), self.opportunities)
+
     @property
     def mean_rate_mbps(self) -> float:
         return float(self.opportunities.mean()) * MBPS_AT_ONE_PER_MS
+
+    @cached_property
+    def is_constant(self) -> bool:
+        """Whether every opportunity comes within a few milliseconds of its place on an even schedule."""
+        live_ms = np.flatnonzero(self.opportunities)
+        counts = self.opportunities[live_ms]
+        spacing_ms = len(self.opportunities) / counts.sum()
+        so_far = counts.cumsum()
+        lateness_of_first_ms = live_ms - (so_far - counts) * spacing_ms
+        lateness_of_last_ms = live_ms - (so_far - 1) * spacing_ms
+        return bool(lateness_of_first_ms.max() - lateness_of_last_ms.min() <= MAX_UNEVENNESS_MS)
+
+    @cached_property
+    def longest_gap_ms(self) -> int:
+        """The longest wait from one opportunity to the next."""
+        live_ms = np.flatnonzero(self.opportunities)
+        return int(np.diff(live_ms, append=live_ms[0] + len(self.opportunities)).max())
 
     @property
     def digest(self) -> str:
@@ -73,8 +113,20 @@ class Trace:
 
     def text(self) -> str:
         """The trace as Mahimahi reads it."""
-        timestamps_ms = np.repeat(np.arange(1, len(self.opportunities) + 1), self.opportunities)
-        return "".join(f"{timestamp}\n" for timestamp in timestamps_ms.tolist())
+        return "".join(f"{timestamp}\n" for timestamp in self.timestamps_ms.tolist())
+
+
+def _refuse_repeated_rate(number: int, lines: int, name: str) -> None:
+    """One number on every line is a burst every so many milliseconds, unless its writer meant a rate."""
+    read_mbps = lines * MBPS_AT_ONE_PER_MS / number
+    named_mbps = [float(rate) for rate in _RATE_IN_NAME.findall(name)]
+    if "every" in name.lower() or any(math.isclose(rate, read_mbps, rel_tol=0.05) for rate in named_mbps):
+        return
+    reading = f"every line is {number}, which Mahimahi reads as {read_mbps:.4g} Mbit/s"
+    if number in named_mbps:
+        raise InputError(f"{reading}: {_RATES}")
+    if lines == 1 and number > 1:
+        raise InputError(f"{reading}: {_RATES}; if that is meant, add the line {2 * number}")
 
 
 def _timestamps_ms(text: str) -> NDArray[np.int64]:
@@ -84,7 +136,7 @@ def _timestamps_ms(text: str) -> NDArray[np.int64]:
         line = text.count("\n", 0, found.start()) + 1
         return f"line {line}: {found[0].strip()[:40]!r}"
 
-    if wrong := re.search(r"^(?![ \t]*+[0-9]{0,12}+[ \t\r]*+$).*", text, re.MULTILINE):
+    if wrong := re.search(r"^(?![ \t]*+(?:\+(?=[0-9]))?+[0-9]{0,18}+[ \t\r]*+$).*", text, re.MULTILINE):
         is_rate = re.search(r"\d[.,]\d|bps|bit/s|\d\s*[kmg]b?$", wrong[0].strip(), re.IGNORECASE)
         raise InputError(f"{place(wrong)}: {_RATES if is_rate else _TIMESTAMPS}")
     if not text.strip():
@@ -98,6 +150,19 @@ def _timestamps_ms(text: str) -> NDArray[np.int64]:
 
 @lru_cache(maxsize=64)
 def _read(path: Path, _revision: tuple[int, int]) -> Trace:
-    text = read_text(path)
+    try:
+        text = read_text(path)
+    except InputError:
+        _refuse_archive(path)
+        raise
     with located(path):
-        return Trace.parse(text)
+        return Trace.parse(text, path.name)
+
+
+def _refuse_archive(path: Path) -> None:
+    """Name the true cause where a file is not text because it is compressed."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        start = file.read(8)
+        kinds = [kind for signature, kind in _ARCHIVE_SIGNATURES.items() if start.startswith(signature)]
+        if kinds:
+            raise InputError(f"{path}: the file is compressed ({kinds[0]}); unpack it, and name the trace inside")

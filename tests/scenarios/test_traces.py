@@ -1,4 +1,8 @@
+import bz2
 import contextlib
+import gzip
+import lzma
+import zipfile
 
 import numpy as np
 import pytest
@@ -8,6 +12,7 @@ from hypothesis import strategies as st
 from scenarios.errors import InputError
 from scenarios.network import Network
 from scenarios.traces import Trace
+from tests.helpers import DATA
 
 
 @given(st.floats(0.01, 2000))
@@ -36,10 +41,62 @@ def test_blank_lines_crlf_and_a_byte_order_mark_change_nothing(tmp_path):
     assert Trace.read(tmp_path / "t").opportunities.tolist() == [1, 1, 0, 1]
 
 
-@pytest.mark.parametrize("text", ["12.5\n", "12 Mbps\n", "12\n", "24\n24\n24\n", "10\n30\n20\n"])
+@pytest.mark.parametrize("text", ["12.5\n", "12 Mbps\n", "12\n", "10\n30\n20\n"])
 def test_a_rate_is_not_taken_for_timestamps(text):
     with pytest.raises(InputError, match="looks like a rate"):
         Trace.parse(text)
+
+
+@pytest.mark.parametrize(("name", "rate_mbps"), [("six-every-150.trace", 0.48), ("slow-acks.trace", 0.03)])
+def test_the_forms_of_pantheons_policers(name, rate_mbps):
+    assert Trace.read(DATA / "cases/traces" / name).mean_rate_mbps == pytest.approx(rate_mbps)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "rate_mbps"),
+    [
+        ("a", "24\n24\n24\n", 1.5),
+        ("a", "1", 12),
+        ("0.12mbps.trace", "100\n", 0.12),
+        ("one-every-100.trace", "100\n", 0.12),
+        ("12mbps.trace", "12\n" * 12, 12),
+        ("a", "+1\n+2\n", 12),
+        ("a", "0\n0\n4\n", 9),
+    ],
+)
+def test_what_mahimahi_accepts_has_its_rate(name, text, rate_mbps):
+    assert Trace.parse(text, name).mean_rate_mbps == pytest.approx(rate_mbps)
+
+
+@pytest.mark.parametrize(("name", "text"), [("50mbps.trace", "50\n" * 60), ("link_1Mbit.up", "1\n" * 60)])
+def test_a_name_can_show_that_the_lines_are_rates(name, text):
+    with pytest.raises(InputError, match="looks like a rate"):
+        Trace.parse(text, name)
+
+
+def test_a_trace_may_be_longer_than_any_run_but_must_start_within_one():
+    assert Trace.parse("5\n9\n86400000\n").timestamps_ms[:2].tolist() == [5, 9]
+    with pytest.raises(InputError, match="count from 0"):
+        Trace.parse("1700000000000\n1700000000004\n")
+
+
+@pytest.mark.parametrize(("kind", "module"), [("gzip", gzip), ("bzip2", bz2), ("xz", lzma), ("zip", zipfile)])
+def test_a_compressed_trace_is_refused_as_that(tmp_path, kind, module):
+    path, text = tmp_path / "link.trace", Trace.constant(5).text()
+    if module is zipfile:
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("link", text)
+    else:
+        path.write_bytes(module.compress(text.encode()))
+    with pytest.raises(InputError, match=rf"compressed \({kind}\); unpack"):
+        Trace.read(path)
+
+
+@given(st.floats(0.01, 2000))
+def test_a_link_is_constant_until_it_has_an_outage(rate_mbps):
+    trace = Trace.constant(rate_mbps)
+    assert trace.is_constant
+    assert not Trace(np.append(np.tile(trace.opportunities, 2), [0] * 50)).is_constant
 
 
 def test_a_queue_in_bandwidth_delay_products():
