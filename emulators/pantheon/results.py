@@ -1,125 +1,76 @@
-"""Pantheon's result folders: the scenario that was run, and each scheme's outcome."""
+"""The logs that Pantheon leaves of one run, and the outcome that they show."""
 
-import json
-import re
-from collections.abc import Iterator
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
 
 from emulators.base import Outcome, RunError
-from emulators.pantheon.checkout import OWN_SCREAM, PANTHEON_SCREAM
-from emulators.real.logs import CAPACITY, Log
-from emulators.real.packets import judge
-from emulators.real.shells import QUEUE_ARGUMENTS
-from scenarios.errors import InputError, located
-from scenarios.files import read_text
-from scenarios.network import MAX_QUEUE_PACKETS, Network, Scenario, Value
-from scenarios.traces import MBPS_AT_ONE_PER_MS
+from emulators.real.logs import Log
+from emulators.real.packets import Packets, judge
+from scenarios.network import Network
+from scenarios.traces import Trace
 
-METADATA = "pantheon_metadata.json"
 LOG_SKEW_MS = 500
+MAX_SETUP_MS = 4000  # from the link's start to the first flow's; Pantheon waits 3 s
 OWN_RUN_MARK = "aleloop.json"  # in folders that --keep-logs wrote, where `scream` may be this project's
 
 
-class Result(NamedTuple):
-    scenario: Scenario
-    scheme: str
-    repeat: int
-    outcome: Outcome
+@dataclass(frozen=True)
+class LinkLogs:
+    """The two logs of one direction: the tunnel's, from end to end, and mm-link's, of the bottleneck alone."""
+
+    tunnel_path: Path
+    bottleneck_path: Path
+
+    @staticmethod
+    def of(folder: Path, scheme: str, repeat: int, direction: str = "datalink") -> "LinkLogs":
+        return LinkLogs(
+            folder / f"{scheme}_{direction}_run{repeat}.log", folder / f"{scheme}_mm_{direction}_run{repeat}.log"
+        )
+
+    @cached_property
+    def tunnel(self) -> Log:
+        return Log.read(self.tunnel_path)
+
+    @cached_property
+    def bottleneck(self) -> Log:
+        return Log.read(self.bottleneck_path)
+
+    @cached_property
+    def packets(self) -> Packets:
+        return self.tunnel.as_tunnel()
+
+    @cached_property
+    def readable(self) -> list[Log]:
+        """Those of the two that can be read, mm-link's first."""
+        logs = []
+        for name in ("bottleneck", "tunnel"):
+            try:
+                logs.append(getattr(self, name))
+            except RunError:
+                continue
+        return logs
+
+    def judge(self, network: Network, capacity: Trace, inner_delay_ms: int = 0) -> Outcome:
+        """`inner_delay_ms` is the part of the delay that comes before the bottleneck."""
+        packets, link = self.packets, None
+        if len(packets.sent_ms) > 0:  # Pantheon writes only a header if a flow sent nothing
+            if self.bottleneck_path.exists():
+                link = self.bottleneck.as_link()
+                link = dataclasses.replace(link, queued_ms=link.queued_ms - inner_delay_ms)
+                if self.tunnel.end_ms < link.end_ms - LOG_SKEW_MS:
+                    raise RunError("truncated log", "the tunnel's log ends before the link's")
+            self._check_complete(network, capacity)
+        return judge(packets, network, link, capacity)
+
+    def _check_complete(self, network: Network, capacity: Trace) -> None:
+        """The link's opportunities are logged whatever a sender does, so a log that ends early is the rig's fault."""
+        start_ms = min(self.packets.sent_ms.min(), self.tunnel.origin_ms + MAX_SETUP_MS)
+        logged_ms = self.tunnel.end_ms - start_ms
+        if logged_ms < 1000 * network.duration_s - capacity.longest_gap_ms - LOG_SKEW_MS:
+            raise RunError("truncated log", f"it ends {logged_ms / 1000:.1f} s into a run of {network.duration_s:g} s")
 
 
 def judge_logs(folder: Path, scheme: str, repeat: int, network: Network) -> Outcome:
-    tunnel = Log.read(folder / f"{scheme}_datalink_run{repeat}.log")
-    link_path = folder / f"{scheme}_mm_datalink_run{repeat}.log"
-    link = Log.read(link_path).as_link() if link_path.exists() else None
-    packets = tunnel.as_tunnel()
-    if link is not None and tunnel.end_ms < link.end_ms - LOG_SKEW_MS:
-        raise RunError("truncated log", "the tunnel's log ends before the link's")
-    return judge(packets, network, link)
-
-
-def read_results(folder: Path) -> Iterator[Result]:
-    metadata = _read_json(folder / METADATA)
-    own = _read_json(folder / OWN_RUN_MARK) if (folder / OWN_RUN_MARK).exists() else {}
-    with located(folder / METADATA):
-        try:
-            scenario = _given(own["network"]) if own else _recover_scenario(folder, metadata)
-            first = int(metadata.get("start_run_id", 1))
-            repeats = range(first, first + min(int(metadata.get("run_times", 1)), 1000))
-            schemes = [str(scheme) for scheme in metadata["cc_schemes"]]
-        except KeyError as error:
-            raise InputError(f"{error} is missing") from None
-        except (TypeError, ValueError) as error:
-            raise InputError(str(error)) from None
-        network = Network.parse(scenario)
-    for scheme in schemes:
-        for repeat in repeats:
-            try:
-                outcome = judge_logs(folder, scheme, repeat, network)
-            except RunError as error:
-                outcome = error.outcome
-            name = own.get("scheme") or (PANTHEON_SCREAM if scheme == OWN_SCREAM else scheme)
-            yield Result(scenario, name, repeat, outcome)
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}: {error}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{path}: expected a JSON object")
-    return content
-
-
-def _given(conditions: dict[str, Any]) -> Scenario:
-    return Network.parse(conditions).model_dump(exclude_defaults=True)
-
-
-def _recover_scenario(folder: Path, metadata: dict[str, Any]) -> Scenario:
-    if metadata["mode"] != "local":
-        raise InputError("a run between two real hosts has no known network conditions")
-    scenario: dict[str, Value] = {"delay_ms": 0, "loss_rate": 0.0, "flows": metadata["flows"]}
-    scenario |= {"duration_s": metadata["runtime"], "flow_interval_s": metadata.get("interval", 0)}
-    shells = f"{metadata.get('prepend_mm_cmds', '')} {metadata.get('append_mm_cmds', '')}"
-    for shell, *arguments in (words.split() for words in re.split(r"\s+(?=mm-)", shells.strip()) if words):
-        if shell == "mm-delay" and len(arguments) == 1:
-            scenario["delay_ms"] = int(scenario["delay_ms"]) + int(arguments[0])
-        elif shell == "mm-loss" and arguments[:-1] == ["uplink"]:
-            scenario["loss_rate"] = round(1 - (1 - float(scenario["loss_rate"])) * (1 - float(arguments[1])), 12)
-        else:
-            raise InputError(f"{' '.join([shell, *arguments])!r} is not a condition that a study can describe")
-
-    link = dict(re.findall(r"--(\S+?)[= ](\S+)", metadata.get("extra_mm_link_args", "")))
-    queue, limits = link.get("uplink-queue", "infinite"), link.get("uplink-queue-args", "").strip("\"'")
-    limit = re.fullmatch(rf"(packets|bytes)=(\d+){QUEUE_ARGUMENTS.get(queue, '(?!)')}", limits)
-    if queue == "infinite":
-        scenario["queue_packets"] = MAX_QUEUE_PACKETS
-    elif limit:
-        scenario |= {"queue": queue, "queue_packets": int(limit[2]) // (1504 if limit[1] == "bytes" else 1)}
-    else:
-        raise InputError(f"the queue {queue} with {limits!r} is not one that a study can describe")
-
-    scenario["rate_mbps"] = _constant_rate_mbps(folder, "datalink")
-    if metadata.get("downlink_trace") != metadata.get("uplink_trace"):
-        scenario["ack_rate_mbps"] = _constant_rate_mbps(folder, "acklink")
-    return _given(scenario)
-
-
-def _constant_rate_mbps(folder: Path, link: str) -> float:
-    """The metadata names a trace but not its rate. The logs list every delivery opportunity."""
-    for path in sorted(folder.glob(f"*_{link}_run*.log")):
-        try:
-            times_ms = Log.read(path).rows(CAPACITY, 1)[0]
-        except RunError:
-            continue
-        if len(times_ms) < 10 or np.ptp(times_ms) == 0:
-            continue
-        numbers, elapsed_ms = np.arange(len(times_ms)), times_ms - times_ms[0]
-        spacing_ms, offset_ms = np.polyfit(numbers, elapsed_ms, 1)
-        if np.abs(elapsed_ms - offset_ms - spacing_ms * numbers).max() > max(10, 2 * spacing_ms):
-            raise InputError("the link's rate varies; import a run table whose trace column names the trace file")
-        return float(f"{MBPS_AT_ONE_PER_MS / spacing_ms:.4g}")
-    raise InputError(f"no {link} log lists the link's capacity, so its rate is unknown")
+    return LinkLogs.of(folder, scheme, repeat).judge(network, network.data_link)

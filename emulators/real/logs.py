@@ -1,5 +1,6 @@
 """The packet logs of mm-link and of Pantheon's tunnel: a time, a sign and up to three numbers a line."""
 
+import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from scenarios.features import Floats
 
 SIGNS = {b" + ": 1, b" - ": 2, b" # ": 3, b" d ": 4}
 SENT, RECEIVED, CAPACITY, DROPPED = SIGNS.values()
+GIT_LFS_POINTER = b"version https://git-lfs"
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Log:
     numbers: Floats
     starts: "np.typing.NDArray[np.intp]"
     origin_ms: float
+    header: str  # the comment lines at the top
 
     @staticmethod
     def read(path: Path) -> "Log":
@@ -32,6 +35,9 @@ class Log:
     @staticmethod
     def parse(text: bytes) -> "Log":
         """Logs reach millions of lines, so signs become numbers and NumPy reads the whole at once."""
+        if text.startswith(GIT_LFS_POINTER):
+            raise ValueError("it is only a Git LFS pointer; fetch the log with `git lfs pull`")
+        text = text.removeprefix(codecs.BOM_UTF8)
         header = re.match(rb"(?:#.*\n)*", text)
         origin = header and re.search(rb"init timestamp: (\d{1,15}(?:\.\d+)?)", header[0])
         if not (header and origin):
@@ -47,7 +53,13 @@ class Log:
         lengths = np.diff(ends) - 1
         if ((lengths > 0) & (lengths < 3)).any() or np.isinf(numbers).any():
             raise ValueError("a line is cut short")
-        return Log(np.append(numbers, [np.nan] * 2), ends[:-1][lengths > 0] + 1, float(origin[1]))
+        starts = ends[:-1][lengths > 0] + 1
+        return Log(np.append(numbers, [np.nan] * 2), starts, float(origin[1]), header[0].decode(errors="replace"))
+
+    def noted(self, key: str) -> str | None:
+        """What the header says after `# key:`."""
+        found = re.search(rf"^# {key}: *(.*?)\s*$", self.header, re.MULTILINE)
+        return found[1] if found else None
 
     def rows(self, sign: int, values: int) -> Floats:
         """(1 + values, lines): the Unix time of each line with this sign, then its values."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from emulators.base import FELL_BEHIND, TIMELINE_INTERVALS, Outcome, RunError, Timeline
 from scenarios.features import Floats
 from scenarios.network import Network
+from scenarios.traces import Trace
 
 Ints = NDArray[np.int64]
 
@@ -38,10 +39,15 @@ class LinkLog:
     end_ms: float
 
 
-def judge(packets: Packets, network: Network, link: LinkLog | None) -> Outcome:
-    """The run's metrics. Raises a RunError if they do not describe the scheme on this network."""
-    for flow in sorted(set(range(network.flows)) - set(np.unique(packets.sent_flow).tolist())):
-        raise RunError("missing flow", f"flow {flow + 1} of {network.flows} sent nothing")
+def judge(packets: Packets, network: Network, link: LinkLog | None, capacity: Trace | None = None) -> Outcome:
+    """The run's metrics. Raises a RunError if they do not describe the scheme on this network.
+
+    `capacity` stands in for the network's data link where that was recovered from a log, and is in no file.
+    """
+    silent_flows = np.setdiff1d(np.arange(network.flows), packets.sent_flow)
+    if len(silent_flows):
+        raise RunError("missing flow", f"flow {silent_flows[0] + 1} of {network.flows} sent nothing")
+    capacity = capacity or network.data_link
     if len(packets.received_ms) < 2 or np.ptp(packets.received_ms) == 0:
         raise RunError("no packets", "the run ended before two packets had crossed the link")
     start_ms = packets.sent_ms.min()
@@ -49,6 +55,7 @@ def judge(packets: Packets, network: Network, link: LinkLog | None) -> Outcome:
         _check_not_stalled(packets, network, flow, start_ms + 1000 * network.duration_s)
     if link is not None:
         _check_host_kept_up(packets, network, link)
+    measured_ms = _measured_ms(packets, network, capacity)
 
     interval = (packets.received_ms - start_ms) * TIMELINE_INTERVALS // (1000 * network.duration_s)
     bins = np.clip(interval.astype(int), 0, TIMELINE_INTERVALS - 1)
@@ -57,11 +64,22 @@ def judge(packets: Packets, network: Network, link: LinkLog | None) -> Outcome:
         for weights in (packets.received_bytes, None, packets.delay_ms)
     ]
     return Outcome(
-        throughput_mbps=float(packets.received_bytes.sum() * 8 / 1000 / np.ptp(packets.received_ms)),
+        throughput_mbps=float(packets.received_bytes.sum() * 8 / 1000 / measured_ms),
         delay_p95_ms=float(np.percentile(packets.delay_ms, 95, method="nearest")),
         loss_observed=float(1 - packets.received_bytes.sum() / packets.sent_bytes.sum()),
         timeline=Timeline(network.duration_s, *totals),
     )
+
+
+def _measured_ms(packets: Packets, network: Network, capacity: Trace) -> float:
+    """The time that the received bytes are divided by.
+
+    Pantheon takes it from the first receipt to the last. On a varying link that would leave out an outage at
+    either end, and credit the scheme with more than the link offered, so there the whole run counts.
+    """
+    if capacity.is_constant:
+        return float(np.ptp(packets.received_ms))
+    return max(1000 * network.duration_s, float(packets.received_ms.max() - packets.sent_ms.min()))
 
 
 def _check_not_stalled(packets: Packets, network: Network, flow: int, end_ms: float) -> None:

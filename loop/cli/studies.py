@@ -108,13 +108,23 @@ def tell(folder: Path, results: Path) -> None:
     "--study", "study_file", type=PATH, metavar="STUDY.toml", help="The settings. Default: fitted to the results."
 )
 @click.option("--emulator", metavar="NAME", help="What made the runs, for a new study. Default: pantheon.")
-def import_(sources: tuple[Path, ...], out: Path, study_file: Path | None, emulator: str | None) -> None:
+@click.option("--set", "given", multiple=True, metavar="NAME=VALUE", help="A condition that the results do not show.")
+def import_(
+    sources: tuple[Path, ...], out: Path, study_file: Path | None, emulator: str | None, given: tuple[str, ...]
+) -> None:
     """Take Pantheon result folders or run tables into a study."""
-    from loop.engine.importing import import_results
+    from loop.engine.importing import NothingImportedError, import_results
 
-    imported = import_results(sources, out, study_file, emulator=emulator)
+    try:
+        imported = import_results(sources, out, study_file, conditions=options.assignments(given), emulator=emulator)
+    except NothingImportedError as error:
+        for refusal in error.refusals[1:]:  # the error itself gives the first
+            click.echo(f"Left out: {refusal}", err=True)
+        raise
     for failure in imported.failures:
         click.echo(f"No result: {failure}", err=True)
+    for refusal in imported.refusals:
+        click.echo(f"Left out: {refusal}", err=True)
     click.echo(f"Imported {imported.new_runs:,} runs; {imported.known_runs:,} were there already.")
 
 

@@ -1,75 +1,227 @@
 """Takes Pantheon's result folders, and run tables, into a study."""
 
-from collections.abc import Iterable, Iterator
+import contextlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from emulators.base import OK
-from emulators.pantheon.checkout import OWN_SCREAM, PANTHEON_SCREAM
-from emulators.pantheon.results import METADATA, read_results
+from emulators.pantheon.conditions import Supplied
+from emulators.pantheon.folders import Result, read_folder
+from emulators.pantheon.metadata import FIGURES, METADATA
 from loop.core.settings import Settings, SettingsSource
+from loop.engine.import_links import TRACES_FOLDER, LinkCatalog, listed_values
+from loop.engine.import_space import settings_for, spelt_with
 from loop.engine.study import Study
 from loop.engine.telling import Told, all_within, firsts, read_told
 from loop.storage import store
 from scenarios.errors import InputError, located
-from scenarios.network import DEFAULTS, Network
+from scenarios.network import Network, Scenario
+from scenarios.space import Space
+
+ELSEWHERE = "import it into another study"
+
+# Runs that are imported or left out together: a table's, or those of one network in a folder.
+Batch = list[Told]
 
 
 class Imported(NamedTuple):
     new_runs: int
     known_runs: int
     failures: list[str]  # runs with no result, which are stored as failed
+    refusals: list[str]  # what was left out, and why
+
+
+class NothingImportedError(InputError):
+    def __init__(self, refusals: list[str]) -> None:
+        first = refusals[0] if refusals else "there are no runs to import"
+        super().__init__(f"nothing could be imported; {first}" if len(refusals) > 1 else first)
+        self.refusals = refusals
 
 
 def import_results(
-    sources: str | Path | Iterable[str | Path], out: str | Path, settings: SettingsSource | None = None, **options: Any
+    sources: str | Path | Iterable[str | Path],
+    out: str | Path,
+    settings: SettingsSource | None = None,
+    conditions: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> Imported:
-    """Without `settings`, a new study gets the default space, widened to hold the results, and their schemes."""
+    """Import all that can be, and report the rest. `conditions` supplies what the results do not show.
+
+    Without `settings`, a new study gets the default space, widened to hold the results, and their schemes.
+    """
     paths = [Path(sources)] if isinstance(sources, str | Path) else list(map(Path, sources))
-    told = [item for path in paths for item in _read(path)]
+    out, supplied = Path(out), Supplied.parse(conditions or {})
+    study = Study(out, settings, **options) if settings is not None or store.holds_study(out) else None
+    links = LinkCatalog(out, study.settings.space if study else None, supplied.conditions.get("trace"))
+    refusals: list[str] = []
+
+    tables = _read_tables([path for path in paths if not path.is_dir()], supplied, refusals)
+    complete = _read_folders([path for path in paths if path.is_dir()], supplied, links, refusals)
+    if study is None:
+        complete, tables = _alike([*complete, *_completed(tables, refusals)], refusals), []
+        if not complete:
+            raise NothingImportedError(refusals)
+        study = Study(out, _settings_for(complete), **options)
+    told = []
+    for batches, has_every_condition in ((complete, True), (tables, False)):
+        for batch in batches:
+            with _reporting(refusals):
+                told += _fitted(batch, study.settings.space, has_every_condition)
     if not told:
-        raise InputError("there are no runs to import")
-    if settings is None and not store.holds_study(Path(out)):
-        settings = _settings_for(told)
-    study = Study(out, settings, **options)
-    all_within(study.settings.space, told)  # before the study's folder is made
-    new_runs = study.take(told)
+        raise NothingImportedError(refusals)
+
+    with _keeping_traces(links, told, out):
+        new_runs = study.take(told)
     failures = [
         f"{t.place}, {t.scheme}: {t.outcome.status} {t.outcome.detail}".strip() for t in told if t.outcome.status != OK
     ]
-    return Imported(new_runs, len(told) - new_runs, failures)
+    return Imported(new_runs, len(told) - new_runs, failures, refusals)
 
 
-def _read(path: Path) -> Iterator[Told]:
-    if not path.is_dir():
-        yield from read_told(path)
-        return
-    folders = sorted(metadata.parent for metadata in path.rglob(METADATA))
-    if not folders:
-        raise InputError(f"{path}: holds no {METADATA}")
-    for folder in folders:
-        for result in read_results(folder):
-            yield Told(str(folder), result.scenario, result.scheme, result.outcome)
+@contextlib.contextmanager
+def _reporting(refusals: list[str]) -> Iterator[None]:
+    """A source that is refused does not stop the others."""
+    try:
+        yield
+    except InputError as error:
+        refusals.append(str(error))
+    except OSError as error:
+        refusals.append(f"{error.filename}: {error.strerror}")
 
 
-def _settings_for(told: list[Told]) -> Settings:
-    networks = []
-    for item in firsts(told):
-        with located(item.place):
-            networks.append(Network.parse(item.scenario))
-    usual = Settings()
-    ranges, space = usual.space.dump(), {}
-    for name in Network.model_fields:
-        values = sorted({value for network in networks if (value := getattr(network, name)) is not None})
-        if name in usual.space.varying and values:
-            least = min(value for value in [*values, ranges[name]["low"]] if value > 0 or name != "loss_rate")
-            scale = ranges[name]["scale"] if least > 0 else "linear"
-            space[name] = ranges[name] | {"low": least, "high": max(values[-1], ranges[name]["high"]), "scale": scale}
-        elif len(values) > 1:
-            space[name] = {"choices": values} if isinstance(values[0], str) else {"low": values[0], "high": values[-1]}
-        elif values and (values[0] != DEFAULTS[name] or name in usual.space.fixed):
-            space[name] = values[0]
+def _read_tables(paths: list[Path], supplied: Supplied, refusals: list[str]) -> list[Batch]:
+    batches = []
+    for path in paths:
+        with _reporting(refusals):
+            if path.name in (METADATA, FIGURES) or path.suffix == ".log":
+                raise InputError(f"{path}: name the folder that holds it")
+            rows = read_told(path)
+            for row in firsts(rows):
+                with located(row.place):
+                    supplied.check(row.scenario)
+            if rows:
+                batches.append([row._replace(scenario={**supplied.conditions, **row.scenario}) for row in rows])
+    return batches
+
+
+def _read_folders(paths: list[Path], supplied: Supplied, links: LinkCatalog, refusals: list[str]) -> list[Batch]:
+    results: list[tuple[Path, Result]] = []
+    for folder in _result_folders(paths, refusals):
+        with _reporting(refusals):
+            found = read_folder(folder, supplied)
+            results += [(folder, result) for result in found.results]
+            refusals += found.refusals
+    links.learn({result.link: None for _, result in results})
+    batches: dict[object, Batch] = {}
+    for folder, result in results:
+        told = Told(str(folder), links.scenario_of(result), result.scheme, result.outcome)
+        batches.setdefault((folder, told.conditions), []).append(told)
+    return list(batches.values())
+
+
+def _result_folders(paths: list[Path], refusals: list[str]) -> list[Path]:
+    """Each once, with those that have lost their metadata, which reading them reports."""
+    folders: dict[Path, Path] = {}
+    for path in paths:
+        signs = [sign for pattern in (METADATA, FIGURES, "*_datalink_run*.log") for sign in path.rglob(pattern)]
+        if not signs:
+            refusals.append(f"{path}: holds no {METADATA}")
+        for folder in sorted({sign.parent for sign in signs}):
+            folders.setdefault(folder.resolve(), folder)
+    return list(folders.values())
+
+
+def _completed(tables: list[Batch], refusals: list[str]) -> list[Batch]:
+    """The tables with their defaults written out, so that no row takes on another's conditions."""
+    batches = []
+    for rows in tables:
+        with _reporting(refusals):
+            networks = {}
+            for row in firsts(rows):
+                with located(row.place):
+                    networks[row.conditions] = Network.parse(row.scenario)
+            scenarios = {given: _written_out(network) for given, network in networks.items()}
+            batches.append([row._replace(scenario=scenarios[row.conditions]) for row in rows])
+    return batches
+
+
+def _written_out(network: Network) -> Scenario:
+    queue = {} if network.queue_bdp else {"queue_packets": network.queue_limit_packets}
+    return network.model_dump(exclude_none=True) | queue
+
+
+def _alike(batches: list[Batch], refusals: list[str]) -> list[Batch]:
+    """One space cannot hold both rates and traces, for example. The kind of network with most results is kept."""
+    good_runs: Counter[str] = Counter()
+    for batch in batches:
+        for told in batch:
+            good_runs[_kind(told.scenario)] += told.outcome.status == OK
+    kept = []
+    for batch in batches:
+        commonest = good_runs.most_common(1)[0][0]
+        if stranger := next((told for told in batch if _kind(told.scenario) != commonest), None):
+            kind = _kind(stranger.scenario)
+            refusals.append(f"{stranger.place}: has {kind}, and most results have {commonest}; {ELSEWHERE}")
+        else:
+            kept.append(batch)
+    return kept
+
+
+def _kind(scenario: Scenario) -> str:
+    if "trace" not in scenario:
+        link = "a constant link"
+    else:
+        link = "a trace with a constant ACK link" if "ack_rate_mbps" in scenario else "a trace"
+    return f"{link} and queue_bdp" if "queue_bdp" in scenario else link
+
+
+def _settings_for(batches: list[Batch]) -> Settings:
+    told = [item for batch in batches for item in batch]
+    scenarios = [spelt_with((), item.scenario) for item in firsts(told)]
+    names = {name for scenario in scenarios for name in scenario}
     schemes = [*dict.fromkeys(item.scheme for item in told if item.scheme)]
-    candidate = PANTHEON_SCREAM if PANTHEON_SCREAM in schemes and OWN_SCREAM not in schemes else OWN_SCREAM
-    rivals = [scheme for scheme in schemes if scheme not in (OWN_SCREAM, PANTHEON_SCREAM)] or usual.label.rivals
-    return Settings.parse({"emulator": "pantheon", "space": space, "label": {"candidate": candidate, "rivals": rivals}})
+    return settings_for([spelt_with(names, scenario) for scenario in scenarios], schemes)
+
+
+def _fitted(batch: Batch, space: Space, has_every_condition: bool) -> Batch:
+    """The batch as the space spells it. A table that lacks a column may mean the study's fixed value."""
+    spelt = {}
+    for first in firsts(batch):
+        is_explicit = has_every_condition or "ack_rate_mbps" in first.scenario
+        spelt[first.conditions] = spelt_with(space.features, first.scenario) if is_explicit else first.scenario
+        if has_every_condition:
+            with located(first.place):
+                _refuse_other_links(spelt[first.conditions], space)
+    fitted = [told._replace(scenario=spelt[told.conditions]) for told in batch]
+    try:
+        all_within(space, fitted)
+    except InputError as error:
+        raise InputError(f"{error}; {ELSEWHERE}") from None
+    return fitted
+
+
+def _refuse_other_links(scenario: Scenario, space: Space) -> None:
+    if "trace" in scenario and "trace" not in space.features:
+        raise InputError(f"the link's rate varies, and the study's links are constant; {ELSEWHERE}")
+    if "trace" in space.features and scenario.get("trace") not in listed_values(space, "trace"):
+        raise InputError(f"the link is none of the study's traces; {ELSEWHERE}")
+    if "ack_rate_mbps" in space.features and "ack_rate_mbps" not in scenario:
+        raise InputError(f"the ACKs follow the data link's trace, and the study's have a constant rate; {ELSEWHERE}")
+
+
+@contextlib.contextmanager
+def _keeping_traces(links: LinkCatalog, told: list[Told], out: Path) -> Iterator[None]:
+    """The recovered traces are in the study's folder during the block, and stay there if it succeeds."""
+    new_folders = [folder for folder in (out / TRACES_FOLDER, out) if not folder.exists()]
+    new_files = links.write(item.scenario for item in told)
+    try:
+        yield
+    except InputError:
+        for file in new_files:
+            file.unlink()
+        for folder in new_folders:
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+        raise

@@ -18,7 +18,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emulators.base import EmulatorOptions, RunError
-from emulators.pantheon.results import judge_logs, read_results
+from emulators.pantheon.folders import read_folder
+from emulators.pantheon.results import judge_logs
 from emulators.real.logs import Log
 from emulators.real.packets import judge
 from emulators.registry import make_emulator
@@ -39,17 +40,17 @@ RECORDED_NETWORK = {
 
 def test_recorded_results_give_pantheons_own_metrics():
     theirs = json.loads((RECORDED / "pantheon_perf.json").read_text())
-    results = list(read_results(RECORDED))
+    results = read_folder(RECORDED).results
     assert [result.scheme for result in results] == ["cubic", "ledbat", "scream-pantheon"]
-    for scenario, scheme, _, outcome in results:
+    for scenario, _, scheme, _, outcome in results:
         expected = theirs[scheme.removesuffix("-pantheon")]["1"]["all"]
-        assert scenario == RECORDED_NETWORK
+        assert Network.parse(scenario) == Network.parse(RECORDED_NETWORK)
         measured = (outcome.throughput_mbps, outcome.delay_p95_ms, outcome.loss_observed)
         assert measured == pytest.approx((expected["tput"], expected["delay"], expected["loss"]), rel=1e-6)
 
 
 def test_a_crashed_sender_is_a_failed_run():
-    (result,) = read_results(DATA / "pantheon-crashed")
+    (result,) = read_folder(DATA / "pantheon-crashed").results
     assert (result.outcome.status, result.outcome.throughput_mbps) == ("stalled", None)
 
 
@@ -95,7 +96,7 @@ def test_conditions_that_cannot_be_recovered_are_not_guessed(tmp_path, change, m
     metadata = tmp_path / "pantheon_metadata.json"
     metadata.write_text(json.dumps(json.loads(metadata.read_text()) | change))
     with pytest.raises(InputError, match=message):
-        list(read_results(tmp_path))
+        read_folder(tmp_path)
 
 
 def descendants(pid):
