@@ -8,12 +8,12 @@ if TYPE_CHECKING:
     from loop.engine.importing import import_results as import_results
     from loop.engine.status import status as status
     from loop.engine.study import Study as Study
-    from loop.results.running import run as run
     from loop.results.deepcave import export_deepcave as export_deepcave
     from loop.results.explanation.explain import explain as explain
     from loop.results.export import export as export
     from loop.results.recommend import recommend as recommend
     from loop.results.report.page import report as report
+    from loop.results.running import run as run
     from loop.results.selector.export import export_selector as export_selector
     from loop.tools.advice.advise import advise as advise
     from loop.tools.compare.compare import compare as compare

@@ -19,7 +19,9 @@ def meaning_of_best(rule: LabelRule) -> str:
     among = f", among the schemes with {' and '.join(limits)}" if limits else ""
     sentences = [f'"Best" means {_objective_words(rule)}{among}.']
     if rule.tie_margin:
-        sentences.append(f"{scheme_name(rule.candidate)} also wins within {number(100 * rule.tie_margin)}% of the best.")
+        sentences.append(
+            f"{scheme_name(rule.candidate)} also wins within {number(100 * rule.tie_margin)}% of the best."
+        )
     if DELAY in rule.needed_metrics:
         sentences.append(DELAY_NOTE)
     return " ".join(sentences)

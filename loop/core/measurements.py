@@ -22,7 +22,9 @@ class Measurements:
     def of(metrics: Mapping[str, Floats], flows: Floats | float = 1.0) -> "Measurements":
         """Measurements in which nothing failed. A scheme has a result where it has a value of any metric."""
         has_result = np.asarray(np.any([~np.isnan(values) for values in metrics.values()], axis=0))
-        return Measurements(metrics, has_result, np.zeros_like(has_result), np.broadcast_to(flows, has_result.shape[:-1]))
+        return Measurements(
+            metrics, has_result, np.zeros_like(has_result), np.broadcast_to(flows, has_result.shape[:-1])
+        )
 
     def __getitem__(self, rows: Any) -> "Measurements":
         metrics = {name: values[rows] for name, values in self.metrics.items()}

@@ -13,13 +13,13 @@ from emulators.base import EmulatorOptions
 from emulators.registry import EMULATORS, Traits
 from loop.core.knowledge import Knowledge
 from loop.core.score import LabelRule
+from scenarios.cells import locate_trace
 from scenarios.checked import Checked, Name, fold, fold_keys
 from scenarios.errors import InputError, located, require_known, unknown
 from scenarios.features import Choice
 from scenarios.files import read_text
 from scenarios.presets import preset_text
 from scenarios.region import BoxUnion
-from scenarios.cells import locate_trace
 from scenarios.space import Space
 
 STRATEGY_NAMES = ("focused", "ale", "cross-ale", "ale-pool", "cross-ale-pool", "confidence", "qbc", "uniform")

@@ -91,9 +91,10 @@ class Loop:
 
     def _row_of(self, result: RunResult) -> RunRow:
         outcome = result.outcome
-        if outcome.status == OK and result.scheme in self.ledger.rule.schemes:
-            if why := self.ledger.rule.why_unscorable(outcome.metrics):
-                outcome = Outcome(BAD_ANSWER, detail=f"{why}; the run reported {', '.join(outcome.metrics) or 'nothing'}")
+        is_scored = outcome.status == OK and result.scheme in self.ledger.rule.schemes
+        if is_scored and (why := self.ledger.rule.why_unscorable(outcome.metrics)):
+            reported = ", ".join(outcome.metrics) or "nothing"
+            outcome = Outcome(BAD_ANSWER, detail=f"{why}; the run reported {reported}")
         state = RunState.of(outcome.status)
         return RunRow(
             scenario=result.scenario_id,

@@ -14,8 +14,9 @@ from loop.core.settings import Settings, SettingsSource
 from loop.engine.import_links import TRACES_FOLDER, LinkCatalog, listed_values
 from loop.engine.import_space import settings_for, spelt_with
 from loop.engine.study import Study
-from loop.engine.telling import Told, all_within, firsts, read_told
-from loop.storage import store
+from loop.engine.told_checks import all_within, firsts
+from loop.engine.told_tables import Told, read_told
+from loop.storage import database
 from scenarios.errors import InputError, located
 from scenarios.network import Network, Scenario
 from scenarios.space import Space
@@ -53,7 +54,7 @@ def import_results(
     """
     paths = [Path(sources)] if isinstance(sources, str | Path) else list(map(Path, sources))
     out, supplied = Path(out), Supplied.parse(conditions or {})
-    study = Study(out, settings, **options) if settings is not None or store.holds_study(out) else None
+    study = Study(out, settings, **options) if settings is not None or database.holds_study(out) else None
     links = LinkCatalog(out, study.settings.space if study else None, supplied.conditions.get("trace"))
     refusals: list[str] = []
 

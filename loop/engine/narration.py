@@ -1,7 +1,7 @@
 """A study's progress in a network engineer's words."""
 
-from loop.core.rounds import Round
 from loop.core.meaning import accuracy_words, shortfall
+from loop.core.rounds import Round
 from loop.core.settings import Settings
 from scenarios.wording import describe, percent
 

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from loop.core.progress import Progress
 from loop.core.rounds import Round, Stopped
 from loop.core.states import Role
 from loop.core.threads import single_threaded_algebra
@@ -21,7 +22,6 @@ from loop.engine.method import Fitted, Method
 from loop.engine.narration import round_line
 from loop.engine.schedule import Batch, Schedule
 from loop.engine.simulated_prior import simulated_prior
-from loop.core.progress import Progress
 from loop.learning.automl.choice import make_automl
 from loop.learning.automl.committee import AutoML
 from loop.learning.strategies.base import Proposal, Situation, Strategy
@@ -166,8 +166,10 @@ class Rounds:
         self.method.on_round(fitted)
 
     def _keep(self, fitted: Fitted) -> None:
-        model = None if self.method.is_trial else fitted.model
-        self.store.put_round(fitted.summary, model and model.label.dump(), model and model.dump_schemes())
+        if fitted.model and not self.method.is_trial:
+            self.store.put_round(fitted.summary, fitted.model.label.dump(), fitted.model.dump_schemes())
+        else:
+            self.store.put_round(fitted.summary, None, None)
         self.store.set_facts(spent_s=self.clock.spent_s)
 
 

@@ -38,7 +38,7 @@ def simulated_prior(settings: Settings, progress: Progress) -> LowFidelityPrior 
     rng = np.random.default_rng([settings.seed, 0, 1])
     examples = measure_all(settings, launcher, _affordable_scenarios(settings, launcher, rng), progress)
     margins = fit_margins(examples, settings.label, settings.domain, rng)
-    return margins and LowFidelityPrior(examples, margins.means)
+    return LowFidelityPrior(examples, margins.means) if margins else None
 
 
 def measure_all(settings: Settings, launcher: Launcher, codes: Floats, progress: Progress) -> Examples:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from loop.core.meaning import meaning_of_best
-from loop.core.rounds import Estimate
+from loop.core.rounds import Estimate, Round
 from loop.core.score import UNKNOWN
 from loop.core.states import Role, RunState
 from loop.engine.coverage import Part, failing_parts, uncovered_part
@@ -52,7 +52,7 @@ def status(folder: str | Path) -> Status:
 
 def status_of(study: Snapshot) -> Status:
     ledger, last = study.ledger, study.last_round
-    accuracy, ceiling = _figure(last and last.accuracy), _figure(last and last.ceiling)
+    accuracy, ceiling = _figure(last, "accuracy"), _figure(last, "ceiling")
     is_labelled = ledger.labels() != UNKNOWN
     return Status(
         stop_reason=study.stopped.reason.value if study.stopped else None,
@@ -61,8 +61,8 @@ def status_of(study: Snapshot) -> Status:
         nothing_found=why_nothing_was_found(study),
         balanced_accuracy=accuracy["estimate"] if accuracy else None,
         interval=accuracy["interval"] if accuracy else None,
-        regret=_figure(last and last.regret),
-        best_scheme_accuracy=_figure(last and last.best_scheme_accuracy),
+        regret=_figure(last, "regret"),
+        best_scheme_accuracy=_figure(last, "best_scheme_accuracy"),
         throughput_share=last.throughput_share if last else None,
         noise_ceiling=ceiling["estimate"] if ceiling else None,
         noise_ceiling_interval=ceiling["interval"] if ceiling else None,
@@ -84,5 +84,6 @@ def status_of(study: Snapshot) -> Status:
     )
 
 
-def _figure(estimate: Estimate | None) -> Figure | None:
+def _figure(last: Round | None, name: str) -> Figure | None:
+    estimate: Estimate | None = getattr(last, name, None)
     return None if estimate is None else Figure(estimate=estimate.estimate, interval=[estimate.low, estimate.high])

@@ -79,7 +79,7 @@ class Study:
             return take(loop, told)
 
     def run(self, review: "Reviewer | None" = None, on_round: Callable[[], None] = lambda: None) -> Status:
-        """`ask` and `tell` around the study's emulator, until it stops. `review` is asked about each round's regions."""
+        """`ask` and `tell` around the study's emulator, until it stops. `review` is asked about the regions."""
         launcher = make_launcher(self.settings, self._emulator)
         self._progress.begin("getting the emulator ready")
         launcher.check()

@@ -52,7 +52,9 @@ def asked_scenario(ledger: Ledger, scenario_id: int, given: Scenario) -> Scenari
 def check_run(settings: Settings, item: Told, scenario: Scenario) -> None:
     own_parameters = settings.schemes.get(item.scheme or "", {})
     if item.parameters is not None and item.parameters != own_parameters:
-        raise InputError(f"{item.scheme} ran with the parameters {item.parameters}, but the study's has {own_parameters}")
+        raise InputError(
+            f"{item.scheme} ran with the parameters {item.parameters}, but the study's has {own_parameters}"
+        )
     if item.scheme is None or item.outcome.status != OK:
         return
     metrics = item.outcome.metrics

@@ -53,7 +53,7 @@ def read_told(
     needed_metrics = settings.label.needed_metrics if settings else ()
     table = ConditionTable.read(
         source,
-        settings and settings.space,
+        settings.space if settings else None,
         knows_networks=settings is None or settings.traits.knows_networks,
         columns=columns,
         other_columns=[*RUN_COLUMNS, *(name for name in needed_metrics if name not in METRICS)],
@@ -66,7 +66,9 @@ def read_told(
         rows.append(Told(table.table.place(row), scenario, scenario_id=given_id))
 
     # What `ask` gave has a scheme in every row, which says nothing once a label has been put beside it.
-    is_labels = "label" in table and not ("scheme" in table and any(name in table for name in needed_metrics or METRICS))
+    is_labels = "label" in table and not (
+        "scheme" in table and any(name in table for name in needed_metrics or METRICS)
+    )
     metrics = {} if is_labels else _metric_columns(table, needed_metrics)
     told = _labels(table, rows) if is_labels else _runs(table, rows, metrics)
     for note in table.notes(also=[ID_COLUMN, *RUN_COLUMNS, *metrics]):
@@ -104,9 +106,8 @@ def _runs(table: ConditionTable, rows: list[Told], metrics: dict[str, list[float
         {name: values[row] for name, values in metrics.items() if values[row] is not None} for row in range(len(rows))
     ]
     if OK not in statuses and all(measured):
-        raise InputError(
-            f"{table.table.source}: the runs have results, but any status but 'ok', such as {statuses[0]!r}, is a failure"
-        )
+        rule = f"any status but 'ok', such as {statuses[0]!r}, is a failure"
+        raise InputError(f"{table.table.source}: the runs have results, but {rule}")
     told = []
     cells = zip(table.texts("scheme"), statuses, table.texts("detail"), table.texts("parameters"), strict=True)
     for row, values, (scheme, status, detail, parameters) in zip(rows, measured, cells, strict=True):

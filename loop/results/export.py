@@ -64,4 +64,6 @@ def _scenario_rows(study: Snapshot) -> Rows:
         for row in ledger.rows
         if labels[row.id] != UNKNOWN and row.role != Role.REPEAT
     ]
-    return Rows.of_records([*ledger.space.features, "label", "best_scheme", "role", "round", "weight", "region"], records)
+    return Rows.of_records(
+        [*ledger.space.features, "label", "best_scheme", "role", "round", "weight", "region"], records
+    )

@@ -49,7 +49,11 @@ def recommend(
 
 
 def recommendation(
-    folder: str | Path, source: TableSource | Table, out: str | Path | None, columns: ColumnMeanings | None, progress: Progress
+    folder: str | Path,
+    source: TableSource | Table,
+    out: str | Path | None,
+    columns: ColumnMeanings | None,
+    progress: Progress,
 ) -> Recommendation:
     """`out` is only checked here, so that no work is spent on what cannot be written."""
     findings = Findings.of(folder)

@@ -59,7 +59,9 @@ def choice_words(status: Status) -> str:
 def failure_words(status: Status) -> str:
     sentences = [f"{scheme_name(scheme)} fails in {_part_words(part)}." for scheme, part in status["failing"].items()]
     if status["uncovered"]:
-        sentences.append(f"The accuracy does not cover {_part_words(status['uncovered'])}: failures left no label there.")
+        sentences.append(
+            f"The accuracy does not cover {_part_words(status['uncovered'])}: failures left no label there."
+        )
     elif sentences:
         sentences.append("The accuracy covers that part too, with a failure counted as a loss.")
     return " ".join(sentences)

@@ -28,7 +28,14 @@ FORMAT_2_TABLES = (
 )
 FORMAT_1_METRICS = ("throughput_mbps", "delay_p95_ms", "loss_observed")
 FORMAT_1_RIVALS = ("cubic", "bbr", "ledbat", "copa")
-FORMAT_1_RIG_FAULTS = ("host fell behind", "bad answer", "shell failed", "truncated log", "missing log", "wrong algorithm")
+FORMAT_1_RIG_FAULTS = (
+    "host fell behind",
+    "bad answer",
+    "shell failed",
+    "truncated log",
+    "missing log",
+    "wrong algorithm",
+)
 
 
 def format_of(db: sqlite3.Connection) -> int:

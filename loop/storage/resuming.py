@@ -3,15 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from emulators.base import Emulator, Fingerprinting
 from emulators.registry import USERS_OWN
-from loop.core.settings import Settings
 from loop.core.rounds import StopReason
+from loop.core.settings import Settings
 from loop.storage.migrations import as_format_1_meant
 from loop.storage.rows import ELSEWHERE, parameters_fingerprint
-from emulators.base import Emulator, Fingerprinting
 from loop.storage.store import Store
 from scenarios.errors import InputError, located
-from scenarios.features import Choice
 from scenarios.traces import Trace
 
 

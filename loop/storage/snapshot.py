@@ -25,7 +25,6 @@ class Findings:
 
     folder: Path
     settings: Settings
-    rounds: list[Round]
     last_round: Round | None  # None until one has been scored under the present rule, and on the present runs
     model: Model | None
     stopped: Stopped | None
@@ -39,7 +38,8 @@ class Findings:
     def read(folder: Path, store: Store) -> "Findings":
         settings, rounds = stored_settings(store), store.rounds()
         last = current_round(store, settings, rounds)
-        return Findings(folder, settings, rounds, last, last and _model(store, settings, last), store.stopped())
+        model = _model(store, settings, last) if last else None
+        return Findings(folder, settings, last, model, store.stopped())
 
     def required_model(self) -> Model:
         if self.model is None:
@@ -69,7 +69,9 @@ class Snapshot:
     def read(folder: Path, store: Store) -> "Snapshot":
         settings, rounds = stored_settings(store), store.rounds()
         last = current_round(store, settings, rounds)
-        return Snapshot(folder, settings, Ledger(store, settings), rounds, last, store.stopped(), store.fact("spent_s", 0))
+        return Snapshot(
+            folder, settings, Ledger(store, settings), rounds, last, store.stopped(), store.fact("spent_s", 0)
+        )
 
 
 def read_whole(folder: str | Path) -> tuple[Snapshot, Findings]:

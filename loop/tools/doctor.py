@@ -7,7 +7,7 @@ from emulators.base import OK, Emulator
 from emulators.registry import EMULATORS, make_emulator
 from loop.core.progress import QUIET, Progress
 from loop.core.settings import Host
-from scenarios.errors import InputError, unknown
+from scenarios.errors import InputError, require_known
 
 TRIAL = {"rate_mbps": 6, "delay_ms": 10, "duration_s": 2}
 TRIAL_SCHEMES = ("cubic", "scream")
@@ -25,8 +25,7 @@ class Diagnosis(NamedTuple):
 def doctor(emulators: Sequence[str] = (), progress: Progress = QUIET, **host: Any) -> list[Diagnosis]:
     """`host` takes `pantheon` and `command`. The rate is measured only on an emulator with real packets."""
     options = Host.parse({name: value for name, value in host.items() if value is not None})
-    for name in set(emulators) - set(EMULATORS):
-        raise unknown("emulator", name, EMULATORS)
+    require_known("emulator", emulators, EMULATORS)
     diagnoses = []
     for name in emulators or EMULATORS:
         progress.begin(f"trying {name}")
@@ -44,7 +43,8 @@ def _try(emulator: Emulator, progress: Progress) -> Diagnosis:
         outcome = emulator.run(TRIAL, scheme, 0)
         if outcome.status != OK:
             return Diagnosis(emulator.name, False, f"a run of {scheme} failed: {outcome.status}: {outcome.detail}")
-    if emulator.name in ("sim", "command"):
+    traits = EMULATORS[emulator.name]
+    if traits.is_simulated or not traits.knows_networks:
         return Diagnosis(emulator.name, True, "works")
     highest_mbps: float = TRIAL["rate_mbps"]
     for rate_mbps in RATE_LADDER_MBPS:

@@ -18,7 +18,6 @@ from scenarios.features import Floats
 from scenarios.region import BoxUnion
 from scenarios.sampling import sample
 
-
 BACKGROUND_ROWS = 1000
 
 

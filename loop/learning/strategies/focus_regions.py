@@ -74,7 +74,7 @@ def _leading_count(flags: Mask) -> int:
 
 
 def _locally_penalised(inputs: Floats, values: Floats, count: int) -> list[int]:
-    """The most valuable point, then the next, with those near the chosen ones marked down (González and others, 2016)."""
+    """The most valuable point, then the next, with those near the chosen marked down (González and others, 2016)."""
     reach = SPACING * count ** (-1 / max(inputs.shape[1] - 1, 1))
     values = values.copy()
     chosen = []

@@ -1,4 +1,4 @@
-"""Distils a committee of any kind into a label model (Buciluă and others, 2006). It is that which is scored and used."""
+"""Distils a committee of any kind into a label model (Buciluă and others, 2006). That is what is scored and used."""
 
 import numpy as np
 from scipy.special import logit

@@ -50,7 +50,9 @@ class LowFidelityTrend(NamedTuple):
 
         unbiased, seen = (1 - slopes) * usual.mean(axis=0), measured_mean - slopes * simulated_mean
         rows = np.count_nonzero(~np.isnan(measured), axis=0)
-        return LowFidelityTrend(slopes, unbiased + (seen - unbiased) * rows / (rows + OFFSET_ROWS * np.minimum(slopes, 1)))
+        return LowFidelityTrend(
+            slopes, unbiased + (seen - unbiased) * rows / (rows + OFFSET_ROWS * np.minimum(slopes, 1))
+        )
 
     def __call__(self, simulated: Floats) -> Floats:
         return np.asarray(self.slopes * simulated + self.offsets)

@@ -136,7 +136,8 @@ class SchemeModel:
     def load(space: Space, dumped: dict[str, Any]) -> "SchemeModel":
         networks = NeuralEnsemble.load(dumped["networks"])
         scales = [MetricScale(**scale) for scale in dumped["scales"]]
-        return SchemeModel(space, **dumped | {"networks": networks, "scales": scales})
+        plain = {name: value for name, value in dumped.items() if name not in ("networks", "scales")}
+        return SchemeModel(space, networks, scales=scales, **plain)
 
 
 # SciPy has these two, but it takes longer to load than `recommend` takes to run.

@@ -57,7 +57,8 @@ def fit_scheme_model(
     space, rule = settings.space, settings.label
     measured = measured[measured.measurements.has_result.any(axis=1)]
     sources = [measured] if simulated is None else [measured, simulated]
-    if (sum(source.measurements.was_tried.sum(axis=0) for source in sources) < MIN_RUNS).any():
+    was_tried = np.concatenate([source.measurements.was_tried for source in sources])
+    if (was_tried.sum(axis=0) < MIN_RUNS).any():
         return None
 
     names = dict.fromkeys([*rule.needed_metrics, *(name for source in sources for name in source.measurements.metrics)])
@@ -77,8 +78,8 @@ def fit_scheme_model(
         networks=neural_ensemble.train(inputs, row_weights / row_weights.sum(), outputs, gradient, rng),
         regret_scale=regret_scale,
         scales=scales,
-        has_missed=targets.misses.any(axis=0).tolist(),
-        has_failed=targets.failures.any(axis=0).tolist(),
+        has_missed=(targets.misses.sum(axis=0) > 0).tolist(),
+        has_failed=(targets.failures.sum(axis=0) > 0).tolist(),
         has_lacked_winner=bool(targets.winners[:, -1].any()),
     )
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from loop.core.knowledge import box_of
+from loop.core.meaning import meaning_of_best, throughput_cost_words
 from loop.core.rounds import Record
 from loop.core.threads import single_threaded_algebra
-from loop.core.meaning import meaning_of_best, throughput_cost_words
 from loop.engine.nothing_found import why_nothing_was_found
 from loop.results.explanation.effects import Dependence, PairEffect, pair_effect, partial_dependence
 from loop.results.explanation.importance import (
@@ -89,7 +89,9 @@ def explain_study(
 
 
 @single_threaded_algebra()
-def _explain(subject: Subject, claim: str, meaning: str, at: Mapping[str, Any] | None, to: Mapping[str, Any] | None) -> Explanation:
+def _explain(
+    subject: Subject, claim: str, meaning: str, at: Mapping[str, Any] | None, to: Mapping[str, Any] | None
+) -> Explanation:
     with located("--at"):
         start = _point(subject.space, at or {}, _typical(subject, True))
     with located("--to"):

@@ -11,7 +11,6 @@ from loop.results.report.figures import (
     GREEN,
     GREY,
     ORANGE,
-    PALETTE,
     PANEL,
     VERMILION,
     WIDE,
@@ -28,7 +27,6 @@ from scenarios.wording import describe
 
 if TYPE_CHECKING:
     from loop.results.explanation.effects import Dependence
-    from loop.tools.compare.statistics import Comparison
 
 
 def band(x: Figure, title: str, color: Figure, **y_options: object) -> list[Figure]:
@@ -115,19 +113,6 @@ def accuracy_figure(rounds: Sequence[Round], target: float | None) -> Figure:
         lines = table(name=list(levels), level=list(levels.values()))
         layers.append({"data": lines, "mark": {"type": "rule", "strokeDash": [6, 4], "size": 2}, "encoding": encoding})
     return {**WIDE, "data": data, "layer": layers}
-
-
-def learning_figure(comparison: "Comparison") -> Figure:
-    rows = [
-        {"strategy": arm.name, "x": runs, "mean": point.value, "low": point.low, "high": point.high}
-        for arm in comparison.arms
-        for runs, point in zip(arm.curve_runs, arm.curve, strict=True)
-    ]
-    scale = {"domain": [arm.name for arm in comparison.arms], "range": ["black", *PALETTE]}
-    color = {"field": "strategy", "type": "nominal", "scale": scale, "legend": {"columns": 5}}
-    layers = band(log_axis("x", "training runs", padding=12), "balanced accuracy", color, scale={"zero": False})
-    layers.append({"mark": {"type": "point", "filled": True}, "encoding": layers[1]["encoding"]})
-    return {**WIDE, "data": {"values": rows}, "layer": layers}
 
 
 def dependence_panel(space: Space, curves: Sequence["Dependence"]) -> Figure:

@@ -9,16 +9,16 @@ from pathlib import Path
 import platformdirs
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from loop.core.states import Role
 from loop.core.threads import single_threaded_algebra
 from loop.engine.narration import round_line
 from loop.engine.status import status_of
+from loop.learning.surrogates.model import Model
 from loop.results.explanation.explain import Explanation, explain_study
 from loop.results.explanation.text import sections
 from loop.results.report import curves, maps, samples
 from loop.results.report.figures import CONFIG, FORMATS, Figure, panels, save_figure
 from loop.results.report.verdict import verdict
-from loop.core.states import Role
-from loop.learning.surrogates.model import Model
 from loop.storage.snapshot import Snapshot, read_whole
 from scenarios.checked import listed
 from scenarios.errors import InputError, require_known

@@ -2,11 +2,11 @@
 
 from loop.core.meaning import throughput_cost_words
 from loop.engine.status import Status
+from loop.results.explanation.explain import Explanation
 from loop.results.explanation.text import share_words
 from loop.results.status_text import choice_words, failure_words
-from loop.results.explanation.explain import Explanation
 from loop.storage.snapshot import Snapshot
-from scenarios.wording import describe, duration, percent, scheme_name, term
+from scenarios.wording import describe, duration, scheme_name, term
 
 SHOWN_RULES = 2
 NEXT_STEPS = {
@@ -41,8 +41,8 @@ def verdict(study: Snapshot, status: Status, explanation: Explanation | None) ->
     if status["interval"] and status["balanced_accuracy"] is not None:
         low, high = status["interval"]
         sentences["How sure"] = (
-            f"On {status['validation_scenarios']:,} networks that it never learned from, the model is right about {name} "
-            f"{status['balanced_accuracy']:.1%} of the time, with wins and losses counted equally; "
+            f"On {status['validation_scenarios']:,} networks that it never learned from, the model is right "
+            f"about {name} {status['balanced_accuracy']:.1%} of the time, with wins and losses counted equally; "
             f"the true figure lies between {low:.1%} and {high:.1%}, with 95% confidence. {choice_words(status)}"
         ).strip()
     if failures := failure_words(status):

@@ -24,7 +24,6 @@ from scenarios.features import Floats
 from scenarios.files import is_same_file, require_writable
 from scenarios.tables import Table, TableSource
 
-TABLE_BINS = 32
 ADVISING_STRATEGIES = ("ale", "cross-ale")
 
 
@@ -67,8 +66,7 @@ def advise(
         dataset.examples,
         dataset.examples.codes,
         np.random.default_rng(settings.seed),
-        encode=dataset.encode,
-        grids=dataset.grids(TABLE_BINS),
+        table=dataset.view(),
     )
 
     progress.say(f"Columns used: {dataset.label} as the label; {', '.join(dataset.titles.values())} as features.")
@@ -110,7 +108,8 @@ def _given_committee(estimators: Any, dataset: Dataset) -> Committee:
     widths = {getattr(member, "n_features_in_", None) for member in members}
     titles = list(dataset.columns_of(dataset.examples.codes[:0]))
     without_identifiers = [title for title in titles if title not in dataset.identifiers]
-    if len(fitted_on) == 1 and (names := list(*fitted_on)) and set(names) <= set(titles):
+    names: list[str] = list(*fitted_on) if len(fitted_on) == 1 else []
+    if names and set(names) <= set(titles):
         titles = names
     elif widths == {len(without_identifiers)}:
         titles = without_identifiers

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from loop.core.examples import Examples
+from loop.learning.strategies.base import TableView
 from loop.tools.advice.identifiers import is_identifier
 from scenarios.errors import InputError, located, unknown
 from scenarios.features import Choice, Floats, Range, Varying
@@ -17,6 +18,7 @@ from scenarios.space import MAX_FEATURES, Space
 from scenarios.tables import Table, TableSource, column_key
 from scenarios.units import FRACTION, Heading, split_amount
 
+ALE_BINS = 32
 MAX_CLASSES = 50
 MAX_CATEGORIES = 40
 MIN_ROWS = 10
@@ -137,6 +139,9 @@ class Dataset:
             if has_gaps:
                 inputs.append(np.isnan(column)[:, None])
         return np.hstack(inputs, dtype=float)
+
+    def view(self) -> TableView:
+        return TableView(self.encode, self.grids(ALE_BINS))
 
     def grids(self, bins: int) -> dict[str, Floats]:
         """Quantiles, so that the grid is fine where the rows are, and some even steps to cover the whole domain."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loop.core.rounds import Region
-from loop.learning.strategies.base import Situation, nothing
+from loop.learning.strategies.base import Situation, empty_proposal
 from loop.tools.advice.dataset import Dataset
 from scenarios.features import Floats
 from scenarios.rows import Rows
@@ -24,7 +24,7 @@ class Points(NamedTuple):
 
 def drawn_points(dataset: Dataset, situation: Situation, regions: list[Region], count: int) -> Points:
     """Drawn uniformly from the regions. A new point has no identifier yet."""
-    codes = nothing(situation).with_sample(situation, regions, count).codes
+    codes = empty_proposal(situation).with_sample(situation, regions, count).codes
     columns = dataset.columns_of(codes) | {title: [None] * len(codes) for title in dataset.identifiers}
     every = "every other" if len(codes) else "every"
     used_up = f"the table already holds {every} combination of values in the regions; --domain allows more values"

@@ -17,7 +17,6 @@ from loop.learning.automl.choice import make_automl
 from loop.learning.automl.upsampling import Upsampled
 from loop.learning.strategies.base import Strategy
 from loop.learning.strategies.catalog import STRATEGIES
-from loop.results.report.curves import learning_figure
 from loop.results.report.figures import save_figure
 from loop.storage import database, resuming
 from loop.storage.ledger import Ledger
@@ -26,6 +25,7 @@ from loop.tools.advice.advise import table_settings
 from loop.tools.advice.dataset import Dataset
 from loop.tools.compare.arena import Arena, Emulated, Tabled
 from loop.tools.compare.contest import attempt
+from loop.tools.compare.figure import learning_figure
 from loop.tools.compare.plan import SMOTE, Plan, preset_plan
 from loop.tools.compare.statistics import START, Attempt, Comparison, summarise
 from scenarios.checked import listed
@@ -83,7 +83,9 @@ def compare(
                     batches = [] if name in (START, SMOTE) else plan.batches(len(split.start))
                     made = attempt(arena, split, settings, replace(method, stream=(2, repeat)), batches, plan.test_sets)
                     cache.set_facts(**{key: made.model_dump()})
-                    progress.say(f"Repeat {repeat + 1}, {name}: {made.accuracies[-1]:.4f} after {made.runs[-1]:,} runs.")
+                    progress.say(
+                        f"Repeat {repeat + 1}, {name}: {made.accuracies[-1]:.4f} after {made.runs[-1]:,} runs."
+                    )
                 attempts[name].append(Attempt(**cache.fact(key)))
     comparison = summarise(attempts, accuracy)
     _write(out, comparison, attempts)
