@@ -63,6 +63,8 @@ class _Reader:
     def read(self) -> FolderResults:
         runs = self._metadata.runs
         measured = [run for run in runs if self._log_bytes(*run) > 0 or read_figures(self._folder, *run)]
+        if not measured and (packed := sorted(self._folder.glob("*_datalink_run*.log.*"))):
+            raise InputError(f"the logs are compressed, as {packed[0].name} is; unpack them")
         if not measured:
             raise InputError(
                 f"no run has a datalink log, or figures in {FIGURES}: Pantheon was aborted, or the logs were not "
@@ -95,6 +97,8 @@ class _Reader:
         logged_acks = _fuller(Link.recover(ack_logs.readable), self._ack_link)
         if logged_data is None and self._setup.ack_trace == self._setup.data_trace:
             logged_data = logged_acks
+        if logged_data is None and not read_figures(self._folder, scheme, repeat):
+            _require_readable(data_logs)
         mean_mbps = None if logged_data else read_mean_capacity_mbps(self._folder, scheme, repeat)
         link = conditions.data_link(logged_data, self._setup.data_trace, self._supplied, mean_mbps)
         network = self._network(link, logged_acks, data_logs, ack_logs)
@@ -188,6 +192,14 @@ def _read_own_run(folder: Path, metadata: Metadata, supplied: Supplied) -> Folde
             outcome = error.outcome
         results.append(Result(scenario, link, own["scheme"], repeat, outcome))
     return FolderResults(results)
+
+
+def _require_readable(logs: LinkLogs) -> None:
+    """With no link to store the run under, a damaged log is the cause to report."""
+    try:
+        _ = logs.packets
+    except RunError as error:
+        raise InputError(f"the log cannot be read: {error.outcome.detail}") from None
 
 
 def _scenario(network: Network, link: Link) -> Scenario:

@@ -42,6 +42,8 @@ class Metadata(Checked):
 
     @staticmethod
     def read(folder: Path) -> "Metadata":
+        if not (folder / METADATA).exists():
+            raise InputError(f"{folder}: has results but no {METADATA}; put that back, or {AS_TABLE}")
         content = read_json(folder / METADATA)
         with located(folder / METADATA):
             if content.get("mode", "local") != "local":

@@ -3,6 +3,7 @@
 import re
 
 from emulators.pantheon.checkout import OWN_SCREAM, PANTHEON_SCREAM
+from scenarios.checked import fold
 from scenarios.errors import InputError
 
 # Pantheon gave Copa a default delta of 0.5 in its commit 0bd3c3e, and of 0.1 in 99ce503.
@@ -28,7 +29,7 @@ def scheme_name(name_in_pantheon: str, git_summary: str, run_at_s: float | None,
     if name_in_pantheon == OWN_SCREAM:
         return PANTHEON_SCREAM
     if name_in_pantheon != "copa":
-        return name_in_pantheon
+        return str(fold(name_in_pantheon))
     found = re.search(r"@ ([0-9a-f]{7})", git_summary.partition("\n")[0])
     commit = found[1] if found else None
     shown = _copa_shown(commit, run_at_s)

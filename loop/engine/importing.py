@@ -21,6 +21,7 @@ from scenarios.network import Network, Scenario
 from scenarios.space import Space
 
 ELSEWHERE = "import it into another study"
+ARCHIVE_SUFFIXES = (".tar", ".tgz", ".gz", ".xz", ".bz2", ".zip")
 
 # Runs that are imported or left out together: a table's, or those of one network in a folder.
 Batch = list[Told]
@@ -97,6 +98,8 @@ def _read_tables(paths: list[Path], supplied: Supplied, refusals: list[str]) -> 
         with _reporting(refusals):
             if path.name in (METADATA, FIGURES) or path.suffix == ".log":
                 raise InputError(f"{path}: name the folder that holds it")
+            if path.suffix.lower() in ARCHIVE_SUFFIXES:
+                raise InputError(f"{path}: the file is an archive; unpack it, and name what it holds")
             rows = read_told(path)
             for row in firsts(rows):
                 with located(row.place):

@@ -13,7 +13,7 @@ import loop
 from emulators.base import RIG_FAULTS
 from emulators.pantheon.links import Link
 from emulators.pantheon.results import judge_logs
-from emulators.real.logs import Log
+from emulators.real.logs import GIT_LFS_POINTER, Log
 from scenarios.errors import InputError
 from scenarios.network import Network
 from scenarios.traces import Trace
@@ -267,6 +267,24 @@ def test_faults_of_the_logs_are_not_held_against_a_scheme(runs_of, tmp_path):
     runs = runs_of(tmp_path / "a")
     assert runs.status.tolist() == ["ok", "truncated log", "missing log"]
     assert set(runs.status[1:]) <= RIG_FAULTS
+
+
+@pytest.mark.parametrize(
+    ("suffix", "cause"), [("", "Git LFS pointer; fetch the log"), (".gz", "the logs are compressed")]
+)
+def test_logs_in_another_form_are_named_as_that(refusal_of, tmp_path, suffix, cause):
+    shutil.copytree(CASES / "tree/aborted", tmp_path / "a")
+    (tmp_path / f"a/cubic_datalink_run1.log{suffix}").write_bytes(GIT_LFS_POINTER)
+    assert cause in refusal_of(tmp_path / "a")
+
+
+def test_logs_without_their_metadata(refusal_of, tmp_path):
+    shutil.copytree(CASES / "control", tmp_path / "a", ignore=shutil.ignore_patterns("*.json"))
+    assert "has results but no pantheon_metadata.json" in refusal_of(tmp_path)
+
+
+def test_an_archive_of_results_is_named_as_that(refusal_of, tmp_path):
+    assert "unpack it" in refusal_of(shutil.make_archive(tmp_path / "a", "xztar", CASES / "control"))
 
 
 def test_bad_folders_are_reported_and_do_not_stop_the_good(aleloop, out):
