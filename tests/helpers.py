@@ -8,11 +8,13 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import loop
 from emulators.base import Cost, Outcome
 from emulators.registry import make_emulator
+from loop.core.progress import Progress
 from scenarios.errors import InputError
 
 DATA = Path(__file__).parent / "data"
@@ -24,6 +26,9 @@ TOY = {
     "search": {"trials": 0},
     "rounds": {"first": 40, "batch": 20, "growth": 0.7},
 }
+
+
+FRESH = pd.DataFrame(np.random.default_rng(9).random((2000, 3)), columns=list("xyz"))
 
 
 def toy_truth(x, y):
@@ -54,6 +59,22 @@ class Toy:
         x, y, z = (scenario.get(name, 0.25) for name in "xyz")
         exponent = {"a": x + y - 1, "b": max(z - 0.5, 0), "c": max(0.5 - z, 0)}[scheme]
         return Outcome("ok", 5.0, 50 * np.exp(exponent + self.noise * np.random.default_rng(seed).normal()), 0.0)
+
+
+def run_toy(folder, emulator=None, settings=TOY, **options):
+    return loop.run(folder, settings, emulator=emulator or Toy(), report=False, **options)
+
+
+def fresh_accuracy(folder):
+    return np.mean(loop.recommend(folder, FRESH).label == toy_truth(FRESH.x, FRESH.y))
+
+
+class Said(Progress):
+    def __init__(self):
+        self.lines = []
+
+    def say(self, message):
+        self.lines.append(message)
 
 
 def skip_unless_ci(reason):

@@ -2,12 +2,12 @@
 
 import re
 
-from emulators.pantheon.checkout import OWN_SCREAM, PANTHEON_SCREAM
+from emulators.pantheon.checkout import OWN_SCREAM, PANTHEON_COPA, PANTHEON_SCREAM
 from scenarios.checked import fold
 from scenarios.errors import InputError
 
 # Pantheon gave Copa a default delta of 0.5 in its commit 0bd3c3e, and of 0.1 in 99ce503.
-COPA_OF_DELTA = {0.1: "copa-pantheon", 0.5: "copa-pantheon-2018"}
+COPA_OF_DELTA = {0.1: PANTHEON_COPA, 0.5: "copa-pantheon-2018"}
 EARLIEST_COPA = "copa-pantheon-2017"
 DELTA_HALF_SINCE_S = 1_518_566_119
 DELTA_TENTH_SINCE_S = 1_584_074_348

@@ -117,14 +117,16 @@ def tell(folder: Path, results: Path, columns: dict[str, str]) -> None:
 )
 @click.option("--emulator", metavar="NAME", help="What made the runs, for a new study. Default: pantheon.")
 @click.option("--set", "given", multiple=True, metavar="NAME=VALUE", help="A condition that the results do not show.")
+@options.columns
 def import_(
-    sources: tuple[Path, ...], out: Path, study_file: Path | None, emulator: str | None, given: tuple[str, ...]
+    sources: tuple[Path, ...], out: Path, study_file: Path | None, given: tuple[str, ...], **others: Any
 ) -> None:
     """Take Pantheon result folders or run tables into a study."""
+    from loop.cli.plain import PlainLines
     from loop.engine.importing import NothingImportedError, import_results
 
     try:
-        imported = import_results(sources, out, study_file, conditions=options.assignments(given), emulator=emulator)
+        imported = import_results(sources, out, study_file, options.assignments(given), progress=PlainLines(), **others)
     except NothingImportedError as error:
         for refusal in error.refusals[1:]:  # the error itself gives the first
             click.echo(f"Left out: {refusal}", err=True)

@@ -2,7 +2,8 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,13 +11,15 @@ from emulators.base import OK
 from emulators.pantheon.conditions import Supplied
 from emulators.pantheon.folders import Result, read_folder
 from emulators.pantheon.metadata import FIGURES, METADATA
+from loop.core.progress import QUIET, Progress
 from loop.core.settings import Settings, SettingsSource
 from loop.engine.import_links import TRACES_FOLDER, LinkCatalog, listed_values
 from loop.engine.import_space import settings_for, spelt_with
 from loop.engine.study import Study
-from loop.engine.told_checks import all_within, firsts
+from loop.engine.told_checks import all_within, check_run, firsts
 from loop.engine.told_tables import Told, read_told
 from loop.storage import database
+from scenarios.conditions import ColumnMeanings
 from scenarios.errors import InputError, located
 from scenarios.network import Network, Scenario
 from scenarios.space import Space
@@ -47,6 +50,8 @@ def import_results(
     out: str | Path,
     settings: SettingsSource | None = None,
     conditions: Mapping[str, Any] | None = None,
+    columns: ColumnMeanings | None = None,
+    progress: Progress = QUIET,
     **options: Any,
 ) -> Imported:
     """Import all that can be, and report the rest. `conditions` supplies what the results do not show.
@@ -55,11 +60,13 @@ def import_results(
     """
     paths = [Path(sources)] if isinstance(sources, str | Path) else list(map(Path, sources))
     out, supplied = Path(out), Supplied.parse(conditions or {})
-    study = Study(out, settings, **options) if settings is not None or database.holds_study(out) else None
+    study = Study(out, settings, progress, **options) if settings is not None or database.holds_study(out) else None
     links = LinkCatalog(out, study.settings.space if study else None, supplied.conditions.get("trace"))
     refusals: list[str] = []
 
-    tables = _read_tables([path for path in paths if not path.is_dir()], supplied, refusals)
+    own_settings = study.settings if study else None
+    read = partial(read_told, settings=own_settings, columns=columns, progress=progress, has_ids=False)
+    tables = _read_tables([path for path in paths if not path.is_dir()], read, supplied, refusals)
     complete = _read_folders([path for path in paths if path.is_dir()], supplied, links, refusals)
     if study is None:
         complete, tables = _alike([*complete, *_completed(tables, refusals)], refusals), []
@@ -70,7 +77,7 @@ def import_results(
     for batches, has_every_condition in ((complete, True), (tables, False)):
         for batch in batches:
             with _reporting(refusals):
-                told += _fitted(batch, study.settings.space, has_every_condition)
+                told += _fitted(batch, study.settings, has_every_condition)
     if not told:
         raise NothingImportedError(refusals)
 
@@ -93,7 +100,9 @@ def _reporting(refusals: list[str]) -> Iterator[None]:
         refusals.append(f"{error.filename}: {error.strerror}")
 
 
-def _read_tables(paths: list[Path], supplied: Supplied, refusals: list[str]) -> list[Batch]:
+def _read_tables(
+    paths: list[Path], read: Callable[[Path], Batch], supplied: Supplied, refusals: list[str]
+) -> list[Batch]:
     batches = []
     for path in paths:
         with _reporting(refusals):
@@ -101,7 +110,7 @@ def _read_tables(paths: list[Path], supplied: Supplied, refusals: list[str]) -> 
                 raise InputError(f"{path}: name the folder that holds it")
             if path.suffix.lower() in ARCHIVE_SUFFIXES:
                 raise InputError(f"{path}: the file is an archive; unpack it, and name what it holds")
-            rows = read_told(path)
+            rows = read(path)
             for row in firsts(rows):
                 with located(row.place):
                     supplied.check(row.scenario)
@@ -189,9 +198,9 @@ def _settings_for(batches: list[Batch]) -> Settings:
     return settings_for([spelt_with(names, scenario) for scenario in scenarios], schemes)
 
 
-def _fitted(batch: Batch, space: Space, has_every_condition: bool) -> Batch:
+def _fitted(batch: Batch, settings: Settings, has_every_condition: bool) -> Batch:
     """The batch as the space spells it. A table that lacks a column may mean the study's fixed value."""
-    spelt = {}
+    space, spelt = settings.space, {}
     for first in firsts(batch):
         is_explicit = has_every_condition or "ack_rate_mbps" in first.scenario
         spelt[first.conditions] = spelt_with(space.features, first.scenario) if is_explicit else first.scenario
@@ -200,9 +209,12 @@ def _fitted(batch: Batch, space: Space, has_every_condition: bool) -> Batch:
                 _refuse_other_links(spelt[first.conditions], space)
     fitted = [told._replace(scenario=spelt[told.conditions]) for told in batch]
     try:
-        all_within(space, fitted)
+        scenarios = all_within(space, fitted)
     except InputError as error:
         raise InputError(f"{error}; {ELSEWHERE}") from None
+    for told in fitted:
+        with located(told.place):
+            check_run(settings, told, scenarios[told.conditions])
     return fitted
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from loop.learning.automl.committee import POSITIVE_SHARE_LIMITS
 from scenarios.features import Floats
 from scenarios.region import BoxUnion
 from scenarios.sampling import sample
@@ -24,7 +25,7 @@ def draw_validation(
     pool = sample(domain, max(POOL_PER_DRAW * count, MIN_POOL), rng, taken)
     votes = vote(pool)
     # Neyman's allocation for balanced accuracy: by the spread of the error, and the rarity of the class.
-    positive_share = np.clip(np.mean(votes >= 0.5), 0.02, 0.98)
+    positive_share = np.clip(np.mean(votes >= 0.5), *POSITIVE_SHARE_LIMITS)
     rarity = np.where(votes >= 0.5, 1 / positive_share, 1 / (1 - positive_share))
     density = np.sqrt(votes * (1 - votes) + SURE_ERROR_RATE) * rarity
     density = np.clip(density / density.mean(), *DENSITY_LIMITS)

@@ -25,11 +25,22 @@ def test_recommendations_hold_on_fresh_runs(study):
     fresh = networks(600)
     recommended, runs = loop.recommend(study, fresh), loop.emulate(fresh, seed=99)
     throughput, delay = (runs[name].to_numpy().reshape(-1, 5) for name in ("throughput_mbps", "delay_p95_ms"))
-    winners = SETTINGS.label.winners(throughput, delay, fresh.flows.to_numpy())
-    low, high = loop.status(study)["interval"]
+    qualifies = throughput >= np.minimum(fresh.flows, throughput.max(axis=1) / 2).to_numpy()[:, None]
+    scores = np.log(throughput / delay)
+    winners = np.where(qualifies, scores, -np.inf).argmax(axis=1)
+    status = loop.status(study)
+    low, high = status["interval"]
     recalls = [np.mean(recommended.label[(winners == 0) == label] == label) for label in (0, 1)]
     assert low - 0.025 < np.mean(recalls) < high + 0.025
-    assert np.mean(recommended.best_scheme == np.array(SETTINGS.label.schemes)[winners]) > 0.7
+    chosen = recommended.best_scheme.map(SETTINGS.label.schemes.index).to_numpy()
+    low, high = status["best_scheme_accuracy"]["interval"]
+    assert 0.7 < low - 0.025 < np.mean(chosen == winners) < high + 0.025
+    regrets = np.maximum(scores[np.arange(600), winners] - scores[np.arange(600), chosen], 0)
+    assert regrets.mean() < min(status["regret"]["interval"][1] + 0.01, 0.06)
+    chances, won = recommended.filter(like="_probability").to_numpy(), winners[:, None] == np.arange(5)
+    for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1.1)):
+        band = (low <= chances) & (chances < high)
+        assert won[band].mean() == pytest.approx(chances[band].mean(), abs=0.07)
     assert np.median(np.abs(recommended.bbr_throughput_mbps / throughput[:, 2] - 1)) < 0.05
     assert np.median(np.abs(recommended.ledbat_delay_p95_ms / delay[:, 3] - 1)) < 0.15
     assert recommended.filter(like="_probability").sum(axis=1).to_numpy() == pytest.approx(1, abs=0.001)
@@ -77,7 +88,10 @@ def test_the_three_selectors_agree_on_100_000_scenarios(study, tmp_path):
     assert np.mean(loop.recommend(study, fresh[:5000]).best_scheme == expected[:5000]) == pytest.approx(
         selector.agreement, abs=0.015
     )
-    assert selector.score.accuracy > loop.status(study)["balanced_accuracy"] - 0.03
+    assert selector.regret.estimate < loop.status(study)["regret"]["estimate"] + 0.01
+    assert in_c(10, 20, float("nan"), 100, 1) is None
+    with pytest.raises(ValueError, match="loss_rate is NaN"):
+        in_python(**NETWORK | {"loss_rate": float("nan")})
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +130,7 @@ def test_the_report_works_in_a_browser(browser, request, tmp_path, which, width)
     page.on("request", lambda sent: sent.url != path.as_uri() and trouble.append(sent.url))
     page.goto(path.as_uri())
     page.wait_for_selector("body[data-ready]")
-    assert "is the best choice in" in page.inner_text("#answer")
+    assert all(words in page.inner_text("#answer") for words in ("is the best choice in", '"Best" means', "regret"))
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator("img").count() == 0
 

@@ -7,7 +7,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from loop.core.accuracy import balanced_accuracy
-from loop.core.progress import Progress
 from loop.core.settings import Search
 from loop.learning.automl.autosklearn import client, environment
 from loop.learning.automl.builtin import Builtin
@@ -15,7 +14,7 @@ from loop.learning.automl.choice import make_automl
 from loop.learning.automl.committee import Hints
 from loop.learning.automl.selection import select_weights
 from scenarios.errors import InputError
-from tests.helpers import skip_unless_ci
+from tests.helpers import Said, skip_unless_ci
 
 RNG = np.random.default_rng(0)
 INPUTS, FRESH = RNG.random((400, 3)), RNG.random((2000, 3))
@@ -23,14 +22,6 @@ INPUTS, FRESH = RNG.random((400, 3)), RNG.random((2000, 3))
 
 def truth(inputs):
     return (inputs[:, 0] + inputs[:, 1] > 1.4).astype(int)
-
-
-class Said(Progress):
-    def __init__(self):
-        self.lines = []
-
-    def say(self, message):
-        self.lines.append(message)
 
 
 @pytest.mark.parametrize(

@@ -99,10 +99,10 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(tmp_path, aleloop, content, 
 
 def test_import_takes_folders_once_and_reports_what_has_no_result(tmp_path, aleloop):
     sources = DATA / "pantheon-results", DATA / "pantheon-crashed"
-    assert "copa: stalled" in aleloop("import", *sources, "--out", "s").stderr
+    assert "copa-pantheon: stalled" in aleloop("import", *sources, "--out", "s").stderr
     assert "Imported 0 runs" in aleloop("import", *sources, "--out", "s").stdout
     runs = loop.export(tmp_path / "s", runs=True).set_index("scheme")
-    assert runs.status.to_dict() == {"cubic": "ok", "ledbat": "ok", "scream-pantheon": "ok", "copa": "stalled"}
+    assert runs.status.to_dict() == {"cubic": "ok", "ledbat": "ok", "scream-pantheon": "ok", "copa-pantheon": "stalled"}
     assert runs.loc["cubic", ["rate_mbps", "delay_ms", "loss_rate", "queue_packets", "flows"]].tolist() == [
         3,
         25,

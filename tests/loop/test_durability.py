@@ -1,7 +1,6 @@
 import contextlib
-import json
-import lzma
 import resource
+import shutil
 import signal
 import sqlite3
 
@@ -12,13 +11,15 @@ from hypothesis import strategies as st
 
 import loop
 from loop.core.settings import Settings
-from loop.storage import store
+from loop.core.states import Role, RunState
+from loop.storage import database
 from loop.storage.ledger import Ledger
-from tests.helpers import DATA, TOY, Toy, runs_in, start_study, wait_until
+from loop.storage.rows import RunRow
+from tests.helpers import TOY, Toy, runs_in, start_study, wait_until
 
 
 def test_a_study_that_is_interrupted_and_killed_ends_as_one_left_alone(tmp_path, undisturbed):
-    for stop in (signal.SIGINT, signal.SIGKILL, signal.SIGKILL):
+    for stop in (signal.SIGINT, signal.SIGHUP, signal.SIGKILL):
         before = runs_in(tmp_path)
         # A shell makes its background jobs, and so their children, deaf to SIGINT.
         with start_study(tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
@@ -44,7 +45,7 @@ def test_a_full_disk_stops_the_study_and_loses_nothing(tmp_path, undisturbed):
 
 def test_a_second_writer_is_refused_and_readers_are_not(tmp_path, aleloop):
     loop.Study(tmp_path / "s").ask()
-    with store.writing(tmp_path / "s"):
+    with database.writing(tmp_path / "s"):
         assert "another aleloop is writing" in aleloop("run", "--out", "s", ok=False).stderr
         assert loop.status(tmp_path / "s")["stop_reason"] is None
         assert loop.export(tmp_path / "s").empty
@@ -95,26 +96,32 @@ FINITE = st.floats(0, 1e9)
 )
 def test_the_store_gives_back_exactly_what_it_took(tmp_path_factory, rows):
     folder, settings = tmp_path_factory.mktemp("store"), Settings.parse(TOY)
-    with store.writing(folder) as stored:
+    with database.writing(folder) as stored:
         ledger = Ledger(stored, settings)
-        ledger.add([{"x": x, "y": 0.5, "z": 1.0} for x, *_ in rows], "training", 0)
-        ledger.record(
-            [store.RunRow(i, "a", "toy", "1", i, "ok", t, d, None, detail) for i, (_, detail, t, d) in enumerate(rows)]
-        )
-    with store.reading(folder) as stored:
+        ledger.add([{"x": x, "y": 0.5, "z": 1.0} for x, *_ in rows], Role.TRAINING, 0)
+        fingerprint = ledger.fingerprint("a", is_own_run=True)
+        for i, (_, text, t, d) in enumerate(rows):
+            metrics = {"throughput_mbps": t, "delay_p95_ms": d, f"own_{text}": -t}
+            ledger.record([RunRow(i, "a", fingerprint, "toy", "1", i, RunState.OK, "", metrics, text)])
+    with database.reading(folder) as stored:
         again = Ledger(stored, settings)
     assert (again.rows, again.runs, again.codes[:, 0].tolist()) == (ledger.rows, ledger.runs, [row[0] for row in rows])
 
 
-@pytest.mark.parametrize("archive", sorted(DATA.glob("format-*/study.sqlite.xz")), ids=lambda path: path.parent.name)
-def test_a_study_of_every_released_format_opens_whole(tmp_path, archive):
-    (tmp_path / "study.sqlite").write_bytes(lzma.decompress(archive.read_bytes()))
-    expected = json.loads(archive.with_name("expected.json").read_text())
-    assert expected["status"].items() <= loop.status(tmp_path).items()
-    assert loop.export(tmp_path).label.tolist() == expected["labels"]
-    assert loop.export(tmp_path, runs=True).delay_p95_ms.sum() == pytest.approx(expected["delay_sum_ms"])
-    recommended = loop.recommend(tmp_path, expected["networks"])
-    assert recommended.probability.tolist() == pytest.approx(expected["probabilities"], abs=1e-3)
-    assert recommended.best_scheme.tolist() == expected["best_schemes"]
-    assert loop.report(tmp_path).exists()
-    assert len(loop.Study(tmp_path, max_scenarios=120, target="none").ask())
+def test_the_one_file_alone_is_never_far_behind(tmp_path):
+    (tmp_path / "copy").mkdir()
+    with start_study(tmp_path / "s") as process:
+        wait_until(lambda: runs_in(tmp_path / "s") > 200)
+        process.kill()
+    shutil.copy(tmp_path / "s/study.sqlite", tmp_path / "copy")
+    assert runs_in(tmp_path / "copy") > runs_in(tmp_path / "s") - 100 > 100
+
+
+@pytest.mark.parametrize("command", ["export", "report", "recommend --rate-mbps 1", "ask"])
+def test_no_output_can_overwrite_the_study(tmp_path, study, aleloop, command):
+    shutil.copytree(study, tmp_path / "s")
+    (tmp_path / "innocent.csv").symlink_to(tmp_path / "s/study.sqlite")
+    verb, *options = command.split()
+    for out in ("s/study.sqlite", "innocent.csv"):
+        assert "where a study keeps its data" in aleloop(verb, "s", *options, "--out", out, ok=False).stderr
+    assert (tmp_path / "s/study.sqlite").read_bytes() == (study / "study.sqlite").read_bytes()

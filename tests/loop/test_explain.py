@@ -99,7 +99,9 @@ def test_the_history_for_deepcave_has_a_value_for_every_knob(study, tmp_path):
 
 def test_a_study_is_explained_between_two_given_networks(study):
     explanation = loop.explain(
-        study, {"rate_mbps": 30, "loss_rate": 0.00002, "delay_ms": 30, "queue_packets": 600}, {"loss_rate": 0.02}
+        study,
+        {"rate_mbps": 8, "loss_rate": 0.00002, "delay_ms": 30, "queue_packets": 600, "flows": 3},
+        {"loss_rate": 0.02},
     )
     assert [(step.feature, step.flips) for step in explanation.ablation] == [("loss_rate", True)]
     assert explanation.at.chance > 0.5 > explanation.to.chance

@@ -6,13 +6,16 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics import balanced_accuracy_score
 
 import loop
-from loop.core.accuracy import balanced_accuracy, noise_ceiling, score
+from loop.core.accuracy import balanced_accuracy, estimate_balanced_accuracy, estimate_regret
 from loop.core.examples import Examples
+from loop.core.measurements import Measurements
+from loop.core.noise import noise_ceiling
 from loop.core.progress import QUIET
 from loop.core.score import LabelRule
-from loop.engine.simulated_prior import simulated_guide
+from loop.engine.simulated_prior import simulated_prior
 from loop.engine.validation import draw_validation
 from loop.learning.surrogates import gaussian_process as process
+from loop.learning.surrogates import neural_ensemble
 from loop.learning.surrogates.margins import fit_margins, measured_margins
 from loop.storage.snapshot import Snapshot
 from scenarios.region import BoxUnion
@@ -57,10 +60,11 @@ def test_the_evidences_gradient_is_its_slope():
 def wavy(codes, shift=0.0):
     lead = np.sin(9 * codes[:, 0]) * 0.3 + 0.5 + shift - codes[:, 1]
     delay_ms = np.column_stack([np.ones(len(codes)), np.exp(lead)])
-    return Examples(codes, (lead > 0).astype(int), np.full((len(codes), 2), 5.0), delay_ms, np.ones(len(codes)))
+    measured = Measurements.of({"throughput_mbps": np.full((len(codes), 2), 5.0), "delay_p95_ms": delay_ms})
+    return Examples(codes, (lead > 0).astype(int), measured, np.ones(len(codes)))
 
 
-def test_a_true_guide_saves_data_and_a_false_one_costs_little():
+def test_a_true_prior_saves_data_and_a_false_one_costs_little():
     fresh = wavy(sample(SQUARE, 2000, RNG))
 
     def accuracy(count, guide):
@@ -72,7 +76,7 @@ def test_a_true_guide_saves_data_and_a_false_one_costs_little():
         return np.mean(scores)
 
     def near(codes):
-        return measured_margins(wavy(codes, 0.05), RULE, SQUARE.space)
+        return measured_margins(wavy(codes, 0.05), RULE)
 
     assert accuracy(8, near) > accuracy(8, None) + 0.1
     assert accuracy(30, lambda codes: near(codes[:, ::-1])) > accuracy(30, None) - 0.03
@@ -90,7 +94,7 @@ def test_sim_and_a_few_real_runs_do_as_well_as_many_real_runs_alone(tmp_path):
             test = real[order[100:]]
             yield balanced_accuracy(test.labels, model.committee(real.labels.mean()).predict(test.codes))
 
-    guided = list(accuracies(10, simulated_guide(settings, QUIET)))
+    guided = list(accuracies(10, simulated_prior(settings, QUIET).margins))
     assert np.mean(guided) > np.mean(list(accuracies(100, None)))
     assert min(guided) > 0.8
 
@@ -113,16 +117,44 @@ def test_the_interval_covers_as_often_as_it_claims(is_weighted, count, edge):
 
     def measure(codes, weights):
         labels = (rng.random(len(codes)) < 0.01 + 0.98 * chance(codes)).astype(int)
-        return score(labels, (codes[:, 0] < edge).astype(int), weights)
+        return estimate_balanced_accuracy(labels, (codes[:, 0] < edge).astype(int), weights)
 
-    truth = measure(rng.random((400_000, 2)), np.ones(400_000)).accuracy
+    truth = measure(rng.random((400_000, 2)), np.ones(400_000)).estimate
     scores = [measure(*draw_validation(SQUARE, count, rng, None, chance if is_weighted else None)) for _ in range(200)]
     assert np.mean([found.low <= truth <= found.high for found in scores]) >= 0.92
-    assert np.mean([found.accuracy for found in scores]) == pytest.approx(truth, abs=0.01)
+    assert np.mean([found.estimate for found in scores]) == pytest.approx(truth, abs=0.01)
 
 
-def test_the_ceiling_is_the_accuracy_of_the_best_model():
-    margins = RNG.uniform(-1, 1, 40_000)
-    first, second = ((margins + RNG.normal(0, 0.2, len(margins)) > 0).astype(int) for _ in range(2))
-    best = balanced_accuracy(first, (margins > 0).astype(int))
-    assert noise_ceiling(first, second, np.ones(len(first))).accuracy == pytest.approx(best, abs=0.005)
+@pytest.mark.parametrize("positive_share", [0.5, 0.22, 0.1, 0.05])
+def test_the_ceiling_is_the_accuracy_of_the_best_model(positive_share):
+    rng = np.random.default_rng(0)
+    margins = rng.normal(size=200_000)
+    noisy = margins + rng.normal(0, 0.5, (2, len(margins)))
+    first, second = (noisy > np.quantile(noisy, 1 - positive_share)).astype(int)
+    best = max(balanced_accuracy(first, (margins > cut).astype(int)) for cut in np.linspace(-0.5, 2, 51))
+    assert noise_ceiling(first, second, np.ones(len(first)), positive_share).estimate == pytest.approx(best, abs=0.005)
+
+
+@pytest.mark.parametrize("count", [30, 500])
+def test_the_regrets_interval_covers_a_mean_that_rare_large_values_make(count):
+    rng = np.random.default_rng(0)
+    found = [
+        estimate_regret(rng.choice([0, 0.05, 0.8], count, p=[0.83, 0.15, 0.02]), rng.uniform(0.3, 2, count))
+        for _ in range(500)
+    ]
+    assert np.mean([one.low <= 0.15 * 0.05 + 0.02 * 0.8 <= one.high for one in found]) >= 0.95
+    assert np.median([one.high - one.low for one in found]) < 0.6 / np.sqrt(count)
+
+
+def test_the_networks_learn_a_known_function_whatever_is_masked():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(800, 2))
+    truth = np.column_stack([np.sin(2 * inputs[:, 0]), inputs.prod(axis=1)])
+    is_known = rng.random(truth.shape) < 0.7
+    targets = np.where(is_known, truth, 99)
+
+    def gradient(outputs, rows):
+        return ((outputs - targets[rows]) * is_known[rows]).astype(np.float32)
+
+    networks = neural_ensemble.train(inputs, np.full(800, 1 / 800), 2, gradient, rng)
+    assert np.abs(networks(inputs).mean(axis=0) - truth)[~is_known].mean() < 0.04

@@ -1,28 +1,20 @@
+import re
+
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import loop
 from loop.core.settings import STRATEGY_NAMES
+from loop.learning.strategies.base import Proposal, Strategy
 from loop.storage.snapshot import Snapshot
 from scenarios.region import BoxUnion
-from tests.helpers import TOY, UNIT, Toy, skip_unless_ci, toy_truth
-
-FRESH = pd.DataFrame(np.random.default_rng(9).random((2000, 3)), columns=list("xyz"))
-
-
-def run(folder, emulator=None, settings=TOY, **options):
-    return loop.run(folder, settings, emulator=emulator or Toy(), report=False, **options)
-
-
-def fresh_accuracy(folder):
-    return np.mean(loop.recommend(folder, FRESH).label == toy_truth(FRESH.x, FRESH.y))
+from tests.helpers import FRESH, TOY, UNIT, Toy, fresh_accuracy, run_toy, skip_unless_ci, toy_truth
 
 
 @pytest.mark.parametrize("strategy", STRATEGY_NAMES)
 def test_every_strategy_spends_its_budget_on_distinct_scenarios_and_learns(tmp_path, strategy):
-    status = run(tmp_path, strategy=strategy, target="none", max_scenarios=70, automl_runs=2)
+    status = run_toy(tmp_path, strategy=strategy, target="none", max_scenarios=70, automl_runs=2)
     rows = loop.export(tmp_path)
     assert (status["stop_reason"], status["training_scenarios"]) == ("budget", 70)
     assert not rows.duplicated(list("xyz")).any()
@@ -37,41 +29,41 @@ def test_every_strategy_spends_its_budget_on_distinct_scenarios_and_learns(tmp_p
 
 
 def test_it_stops_on_the_lower_end_of_the_interval(tmp_path):
-    status = run(tmp_path, Toy(noise=0.03), target=0.9, max_scenarios=1000)
+    status = run_toy(tmp_path, Toy(noise=0.03), target=0.9, max_scenarios=1000)
     assert status["stop_reason"] == "target"
     assert status["interval"][0] >= 0.9
-    assert all(past.score.low < 0.9 for past in Snapshot.of(tmp_path).rounds[:-1])
+    assert all(past.accuracy.low < 0.9 for past in Snapshot.of(tmp_path).rounds[:-1])
 
 
 @pytest.mark.parametrize("max_runs", [2, 50, 301])
 def test_the_budget_of_runs_is_never_overspent(tmp_path, max_runs):
     toy = Toy()
-    status = run(tmp_path, toy, target="none", max_runs=max_runs)
+    status = run_toy(tmp_path, toy, target="none", max_runs=max_runs)
     assert status["stop_reason"] == "budget"
     assert max_runs - 3 < len(toy.calls) == status["training_runs"] + status["validation_runs"] <= max_runs
 
 
 def test_the_budget_of_time_stops_the_runs(tmp_path):
     toy = Toy(seconds=0.2)
-    status = run(tmp_path, toy, target="none", max_time="6s", jobs=2)
+    status = run_toy(tmp_path, toy, target="none", max_time="6s", jobs=2)
     assert status["stop_reason"] == "budget"
     assert 0 < len(toy.calls) * 0.2 / 2 <= 6
 
 
 def test_a_target_above_the_noise_ceiling_is_called_out_of_reach(tmp_path):
-    status = run(tmp_path, Toy(noise=0.3), target=0.97, max_scenarios=2000)
+    status = run_toy(tmp_path, Toy(noise=0.3), target=0.97, max_scenarios=2000)
     assert status["stop_reason"] == "ceiling"
     assert status["noise_ceiling"] < 0.9
 
 
 def test_few_scenarios_are_repeated_unless_noise_stands_in_the_way(tmp_path):
-    run(tmp_path, target=0.9999, max_scenarios=60, rounds={"validation": 1000})
+    run_toy(tmp_path, target=0.9999, max_scenarios=60, rounds={"validation": 1000})
     assert (loop.export(tmp_path, runs=True).role == "repeat").sum() == 80 * 3
 
 
 def test_a_model_that_gains_nothing_has_plateaued(tmp_path):
     stumps = [DecisionTreeClassifier(max_depth=1)] * 2
-    status = run(
+    status = run_toy(
         tmp_path, strategy="uniform", automl=stumps, target=0.95, max_scenarios=20_000, rounds={"validation": 4000}
     )
     assert status["stop_reason"] == "plateau"
@@ -81,33 +73,22 @@ def test_a_model_that_gains_nothing_has_plateaued(tmp_path):
     ("changes", "advice"),
     [
         ({"space": {"x": {"low": 0, "high": 0.1}}}, "a is best in all"),
-        ({"space": {"x": {"low": 0.9, "high": 1}}}, "b most often beats it on delay"),
+        ({"space": {"x": {"low": 0.9, "high": 1}}}, "b most often beats it on ratio"),
     ],
 )
 def test_one_label_everywhere_is_explained(tmp_path, changes, advice):
-    status = run(tmp_path, settings=TOY | changes)
+    status = run_toy(tmp_path, settings=TOY | changes, rounds={"validation": 320})
     assert (status["stop_reason"], status["balanced_accuracy"]) == ("one_class", None)
     assert advice in status["message"]
-    with pytest.raises(loop.InputError, match=advice):
-        loop.recommend(tmp_path, x=0.5)
+    assert re.search(r"any region where it \w+ is at most 0\.\d+% of the space", status["message"])
+    assert advice in loop.explain(tmp_path).nothing_found
+    assert loop.recommend(tmp_path, x=0.95).best_scheme[0] == advice[0]
 
 
 def test_a_finite_space_is_exhausted(tmp_path):
     grid = {"choices": [0.1, 0.3, 0.6, 0.95]}
-    status = run(tmp_path, settings=TOY | {"space": {"x": grid, "y": grid}}, target="none")
+    status = run_toy(tmp_path, settings=TOY | {"space": {"x": grid, "y": grid}}, target="none")
     assert (status["stop_reason"], status["training_scenarios"] + status["validation_scenarios"]) == ("exhausted", 16)
-
-
-def test_failures_count_give_no_label_and_stop_the_loop_when_they_keep_coming(tmp_path):
-    status = run(
-        tmp_path / "some", Toy(fails=lambda s, scheme: scheme == "b" and s["z"] < 0.1), target="none", max_scenarios=60
-    )
-    assert status["failed_runs"] > 0
-    assert loop.export(tmp_path / "some").query("label == 1").z.min() >= 0.1
-    status = run(tmp_path / "all", Toy(fails=lambda s, scheme: scheme == "b"))
-    assert status["stop_reason"] == "failures"
-    assert "the toy broke" in status["message"]
-    assert run(tmp_path / "all", target="none", max_scenarios=60)["stop_reason"] == "budget"
 
 
 def test_one_seed_gives_one_study_for_any_number_of_jobs(tmp_path):
@@ -118,21 +99,21 @@ def test_one_seed_gives_one_study_for_any_number_of_jobs(tmp_path):
 
 
 def test_needless_runs_are_skipped_and_made_when_a_new_rule_needs_them(tmp_path):
-    status = run(tmp_path, target="none", max_scenarios=120)
+    status = run_toy(tmp_path, target="none", max_scenarios=120)
     before = loop.export(tmp_path, runs=True)
     assert status["skipped_runs"] == (before.status == "skipped").sum() > 15
     recommended = loop.recommend(tmp_path, FRESH).query("x + y > 1.1")
     assert np.mean(recommended.best_scheme == np.where(recommended.z < 0.5, "b", "c")) > 0.9
 
     toy = Toy()
-    run(tmp_path, toy, target="none", max_scenarios=120, label={"tie_margin": 0.5})
+    run_toy(tmp_path, toy, target="none", max_scenarios=120, label={"tie_margin": 0.5})
     rows = loop.export(tmp_path)
     assert 0 < len(toy.calls) <= status["skipped_runs"]
     assert (rows.label == (rows.x + rows.y - 1 <= np.log(1.5))).all()
 
 
 def test_a_higher_budget_goes_on_and_the_same_one_does_nothing(tmp_path):
-    run(tmp_path, target="none", max_scenarios=40)
+    run_toy(tmp_path, target="none", max_scenarios=40)
     toy = Toy()
     assert loop.run(tmp_path, emulator=toy, report=False)["training_scenarios"] == 40
     assert not toy.calls
@@ -140,19 +121,46 @@ def test_a_higher_budget_goes_on_and_the_same_one_does_nothing(tmp_path):
 
 
 def test_unlike_data_is_refused_with_the_difference_named(tmp_path):
-    run(tmp_path, max_scenarios=40)
+    run_toy(tmp_path, max_scenarios=40)
     before = (tmp_path / "study.sqlite").read_bytes()
     newer = Toy()
     newer.version = "2"
     for change, difference in (
         ({"space": {"x": {"low": 0, "high": 2}, "y": UNIT, "z": UNIT}}, r"space\.x = 0 to 1 .* not 0 to 2"),
         ({"seed": 5}, "seed = 0, not 5"),
-        ({"schemes": {"a": {"gain": 2}}}, r"schemes\.a\.gain"),
         ({"emulator": newer}, "version 1 of toy, not version 2"),
     ):
         with pytest.raises(loop.InputError, match=difference):
-            run(tmp_path, **change)
+            run_toy(tmp_path, **change)
     assert (tmp_path / "study.sqlite").read_bytes() == before
+
+
+def test_every_tenth_scenario_runs_all_schemes_however_small_the_batches(tmp_path):
+    run_toy(tmp_path, target="none", max_scenarios=40, rounds={"first": 16, "batch": 8, "growth": 0})
+    training = [row for row in Snapshot.of(tmp_path).ledger.rows if row.role == "training"]
+    assert [number for number, row in enumerate(training, 1) if row.plan.runs_all][16:] == [20, 30, 40]
+
+
+def test_a_smaller_budget_does_not_narrow_the_interval_on_no_new_data(tmp_path):
+    first = run_toy(tmp_path, Toy(noise=0.05), target=0.7)
+    again = run_toy(tmp_path, Toy(noise=0.05), target="none", max_scenarios=first["training_scenarios"])
+    assert (again["stop_reason"], again["interval"], again["regret"]) == ("budget", first["interval"], first["regret"])
+
+
+def test_the_ale_curves_are_effects_over_the_whole_space(tmp_path):
+    """Over the square, the candidate's share falls from 1 at x = 0 to 0 at x = 1, in a straight line."""
+    run_toy(tmp_path, target="none", max_scenarios=200)
+    curve = Snapshot.of(tmp_path).rounds[-1].curves[0]
+    assert curve.mean == pytest.approx(0.5 - np.array(curve.grid), abs=0.2)
+
+
+def test_run_takes_a_strategy_of_the_users_own(tmp_path):
+    def on_the_diagonal(situation, committee, curves, count):
+        return Proposal.of_points(np.repeat(situation.rng.random((count, 1)), 3, axis=1))
+
+    run_toy(tmp_path, strategy=Strategy(on_the_diagonal), target="none", max_scenarios=60)
+    added = loop.export(tmp_path).query("round == 1 and role == 'training'")
+    assert len(added) == (added.x == added.z).sum() == 20
 
 
 def test_a_stored_study_never_names_a_program_to_run(tmp_path):
@@ -165,42 +173,9 @@ def test_a_stored_study_never_names_a_program_to_run(tmp_path):
         loop.run(tmp_path / "s", max_runs=12)
 
 
-@pytest.mark.parametrize("told", ["labels", "runs"])
-def test_ask_and_tell(tmp_path, told):
-    study = loop.Study(tmp_path, TOY, emulator="command", target="none", max_scenarios=90)
-    assert study.ask().equals(study.ask())
-    while len(asked := study.ask()):
-        if told == "labels":
-            study.tell(asked.round(3).assign(label=toy_truth(asked.x, asked.y)))
-        else:
-            study.tell(
-                [row | {"scheme": s} | vars(Toy().run(row, s, 0)) for row in asked.to_dict("records") for s in "abc"]
-            )
-    assert (study.status()["stop_reason"], study.status()["training_scenarios"]) == ("budget", 90)
-    assert fresh_accuracy(tmp_path) > 0.9
-
-
-def test_told_runs_that_settle_a_label_are_not_added_to(tmp_path):
-    row = {"x": 0.9, "y": 0.9, "z": 0.1}
-    study = loop.Study(tmp_path, TOY)
-    study.tell([row | {"scheme": scheme} | vars(Toy().run(row, scheme, 0)) for scheme in "ab"])
-    assert 0 not in study.ask().scenario_id.tolist()
-
-
-def test_a_wrong_row_stores_nothing(tmp_path):
-    study = loop.Study(tmp_path, TOY)
-    rows = [{"x": 0.1, "y": 0.1, "z": 0.1, "label": 1}, {"x": 7, "y": 0.1, "z": 0.1, "label": 0}]
-    with pytest.raises(loop.InputError, match="row 2: x is 7, outside"):
-        study.tell(rows)
-    with pytest.raises(loop.InputError, match="but 'ok', such as 'done'"):
-        study.tell([rows[0] | {"scheme": "a", "status": "done", "throughput_mbps": 1, "delay_p95_ms": 1}])
-    assert study.tell(rows[:1]) == 1
-    assert study.status()["training_scenarios"] == 1
-
-
 def test_the_operators_knowledge_steers_and_a_wrong_prior_still_converges(tmp_path):
     knowledge = {"look": [{"x": [0, 0.1], "y": [0, 0.1]}], "leave_out": [{"z": [0.4, 0.6]}], "ignore": ["z"]}
-    run(tmp_path, knowledge=knowledge, target="none", max_scenarios=150)
+    run_toy(tmp_path, knowledge=knowledge, target="none", max_scenarios=150)
     rows = loop.export(tmp_path)
     assert not rows.z.between(0.4, 0.6).any()
     assert len(rows.query("round == 0 and role == 'training' and x <= 0.1 and y <= 0.1")) >= 15
@@ -210,7 +185,7 @@ def test_the_operators_knowledge_steers_and_a_wrong_prior_still_converges(tmp_pa
 
 
 def test_an_explanation_leaves_out_what_the_study_did(tmp_path):
-    run(tmp_path, knowledge={"leave_out": [{"x": [0.5, 1]}]}, target="none", max_scenarios=60)
+    run_toy(tmp_path, knowledge={"leave_out": [{"x": [0.5, 1]}]}, target="none", max_scenarios=60)
     assert loop.explain(tmp_path).yes_share == pytest.approx(0.75, abs=0.04)
 
 

@@ -13,6 +13,8 @@ from scenarios.features import Floats
 
 Predict = Callable[[Floats], Floats]
 
+POSITIVE_SHARE_LIMITS = (0.02, 0.98)  # a rarer label is weighted as if it had this share
+
 
 @dataclass(frozen=True)
 class Committee:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import norm
 
 from loop.core.rounds import Curve
-from loop.learning.automl.committee import Committee
+from loop.learning.automl.committee import POSITIVE_SHARE_LIMITS, Committee
 from loop.learning.feedback.disagreement import regions_of
 from loop.learning.strategies.base import Proposal, Situation, empty_proposal
 from loop.learning.strategies.focus_regions import Acquired, Acquisition, focus_regions
@@ -32,7 +32,6 @@ MAX_REGIONS = 120  # for each acquisition function
 CLOSENESS_POWER = 4
 ENSEMBLE_OVERCONFIDENCE = 2.0  # its members' spread understates its error about so many times
 SHARE_SAMPLE = 1000
-POSITIVE_SHARE_LIMITS = (0.02, 0.98)
 
 
 def fit(situation: Situation) -> Committee:

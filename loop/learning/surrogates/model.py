@@ -8,13 +8,11 @@ import numpy as np
 
 from loop.core.examples import Examples
 from loop.core.score import UNKNOWN, LabelRule, Labels
-from loop.learning.surrogates.calibration import Calibration, fit_calibration
+from loop.learning.surrogates.calibration import LABELS_ALONE, WITH_SCHEME_MODEL, Calibration, fit_calibration
 from loop.learning.surrogates.label_model import LabelModel
 from loop.learning.surrogates.scheme_model import Forecast, SchemeModel
 from scenarios.features import Floats
 from scenarios.space import Space
-
-SCHEME_MODEL_PRIOR = Calibration(sharpness=0.7, label_weight=0.2, candidate_bias=0.0)
 
 
 class Prediction(NamedTuple):
@@ -35,9 +33,9 @@ class Model:
 
     @staticmethod
     def calibrated(rule: LabelRule, label: LabelModel, schemes: SchemeModel | None, validation: Examples) -> "Model":
-        prior = SCHEME_MODEL_PRIOR if schemes else Calibration(sharpness=1.0, label_weight=1.0, candidate_bias=0.0)
+        prior = WITH_SCHEME_MODEL if schemes else LABELS_ALONE
         if not len(validation):
-            return Model(rule, label, schemes, prior)
+            return Model(rule, label, schemes, Calibration(*prior.means))
         raw_chances = schemes.forecast(validation.codes).chances if schemes else _even_odds(len(validation))
         is_candidate = np.arange(raw_chances.shape[1]) == 0
         may_have_won = is_candidate == (validation.labels[:, None] == 1)

@@ -1,0 +1,82 @@
+"""The studies in tests/data/format-* were made by the releases of their day, which also wrote what they hold."""
+
+import json
+import lzma
+import sqlite3
+
+import pytest
+
+import loop
+from loop.storage import database
+from tests.helpers import DATA, Toy, run_toy
+
+ARCHIVES = sorted(DATA.glob("format-*/study.sqlite.xz"))
+
+
+def unpack(name, folder):
+    archive = DATA / name / "study.sqlite.xz"
+    (folder / "study.sqlite").write_bytes(lzma.decompress(archive.read_bytes()))
+    return json.loads(archive.with_name("expected.json").read_text())
+
+
+def assert_whole(folder, expected):
+    assert expected["status"].items() <= loop.status(folder).items()
+    assert loop.export(folder).label.tolist() == expected["labels"]
+    assert loop.export(folder, runs=True).delay_p95_ms.sum() == pytest.approx(expected["delay_sum_ms"])
+    labels = [int(vote >= 0.5) for vote in expected["probabilities"]]  # format 1 gave the vote for the label as this
+    assert loop.recommend(folder, expected["networks"]).label.tolist() == labels
+
+
+@pytest.mark.parametrize("name", [archive.parent.name for archive in ARCHIVES])
+def test_a_study_of_every_released_format_opens_whole_and_goes_on(tmp_path, name):
+    expected = unpack(name, tmp_path)
+    before = (tmp_path / "study.sqlite").read_bytes()
+    assert_whole(tmp_path, expected)
+    assert loop.report(tmp_path).exists()
+    assert (tmp_path / "study.sqlite").read_bytes() == before
+    assert loop.Study(tmp_path).ask().empty
+    assert_whole(tmp_path, expected)
+    assert len(loop.Study(tmp_path, max_scenarios=120, target="none").ask())
+
+
+def test_format_1s_copa_is_pantheons_and_its_runs_are_kept_when_it_goes_on(tmp_path):
+    unpack("format-1", tmp_path)
+    before = loop.export(tmp_path, runs=True).query("status == 'ok'")
+    run = before.query("scheme == 'copa-pantheon'").iloc[0]
+    assert loop.emulate([run[:6].to_dict()], schemes=run.scheme, seed=int(run.seed)).delay_p95_ms[0] == run.delay_p95_ms
+
+    # Its study file names `copa`, and leaves the objective to the default.
+    (tmp_path / "old.toml").write_text(
+        '[label]\nrivals = ["cubic", "bbr", "ledbat", "copa"]\n[rounds]\nvalidation = 40'
+    )
+    status = loop.run(tmp_path, tmp_path / "old.toml", max_scenarios=100, target="none", report=False)
+    after = loop.export(tmp_path, runs=True)
+    assert (status["training_scenarios"], status["outdated_runs"]) == (100, 0)
+    assert "the lowest 95th-percentile delay" in status["best_means"]
+    assert status["regret"]["estimate"] > 0
+    assert "copa" not in set(after.scheme)
+    assert after.loc[before.index].equals(before)
+
+    upgraded = loop.Study(tmp_path, {"label": {"objective": "ratio"}}, max_scenarios=100)
+    assert "copa" in set(upgraded.ask().scheme)
+
+
+def test_format_1s_failures_keep_a_scheme_from_being_advised(tmp_path):
+    unpack("format-1-failures", tmp_path)
+    assert loop.recommend(tmp_path, x=0.03, y=0.3, z=0.1).fails[0] == "a"
+    toy = Toy()
+    assert run_toy(tmp_path, toy, None)["uncovered"]["share"] > 0
+    assert not toy.calls
+
+
+def test_a_migrated_store_has_the_tables_of_a_new_one(tmp_path):
+    def columns(folder):
+        with database.writing(folder):
+            pass
+        db = sqlite3.connect(folder / "study.sqlite")
+        return [
+            db.execute(f"PRAGMA table_info({name})").fetchall() for name in ("facts", "scenarios", "runs", "rounds")
+        ]
+
+    unpack("format-1", tmp_path)
+    assert columns(tmp_path) == columns(tmp_path / "new")
