@@ -22,7 +22,7 @@ UNIT_EXAMPLES = {
 }
 
 
-def read_texts(table: Table, match: Match, choices: Collection[str] = ()) -> list[Any]:
+def read_texts(table: Table, match: Match, choices: Collection[str], *, knows_networks: bool) -> list[Any]:
     """None for an unknown value. Any of `choices` stands for itself, whatever it looks like."""
     own_words = {choice.lower() for choice in choices}
 
@@ -31,7 +31,7 @@ def read_texts(table: Table, match: Match, choices: Collection[str] = ()) -> lis
             return None
         if match.name == "trace":
             return locate_trace(text, table.folder)
-        if match.name == "queue" and text.lower() not in own_words:
+        if knows_networks and match.name == "queue" and text.lower() not in own_words:
             return discipline_named(column_key(text)) or text
         return text
 

@@ -12,7 +12,6 @@ from scenarios.errors import InputError, unknown
 from scenarios.features import Choice, Range
 from scenarios.matching import NO_CONDITION, Match, column_option
 from scenarios.network import TEXTS, WHOLE_NUMBERS, Network, Scenario
-from scenarios.numerals import is_number
 from scenarios.rows import KEPT_PREFIX, Rows
 from scenarios.space import Space
 from scenarios.tables import Table, TableSource, column_key
@@ -39,7 +38,7 @@ class ConditionTable:
 
     @staticmethod
     def read(
-        source: TableSource | Table,
+        source: TableSource,
         space: Space | None = None,
         *,
         knows_networks: bool = True,
@@ -58,11 +57,11 @@ class ConditionTable:
         """
         features = list(space.features) if space else []
         sought = [*dict.fromkeys([*features, *(CONDITIONS if knows_networks else ())])]
-        names = [*sought, *vocabulary.METRICS]
-        exact_names = [*CONDITIONS, *other_columns, *filter(None, [identified_by])]
+        names = sought if all_are_features else [*sought, *vocabulary.METRICS]
+        exact_names = [*CONDITIONS, *vocabulary.METRICS, *other_columns, *filter(None, [identified_by])]
 
         def is_header(cell: str) -> bool:
-            return not is_number(cell) if all_are_features else matching.recognise(cell, names) is not None
+            return all_are_features or matching.recognise(cell, names) is not None
 
         table = Table.load(source, [*sought, *exact_names, *(columns or {})], is_header)
         declared = matching.declared_matches(table, columns or {}, [*names, *exact_names], any_name=all_are_features)
@@ -229,9 +228,9 @@ def _read_values(
     elif knows_networks or match.name in set(CONDITIONS) - TEXTS:
         is_text = match.name in TEXTS
     else:
-        is_text = not table.is_numeric(match.header)
+        is_text = not table.is_numeric(match.header, with_units=match.unit is not None)
     if is_text:
-        return read_texts(table, match, choices or ())
+        return read_texts(table, match, choices or (), knows_networks=knows_networks)
     feature = space.features.get(match.name) if space else None
     is_whole = feature.integer if isinstance(feature, Range) else knows_networks and match.name in WHOLE_NUMBERS
     return read_numbers(table, match, is_whole=is_whole, rates_mbps=rates_mbps)

@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -37,10 +37,8 @@ class Frame(Protocol):
     def to_dict(self, orient: Any) -> Any: ...
 
 
-TableSource = str | Path | Frame | Iterable[Row]
-
-
-def column_key(name: object) -> str:
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
     """The spelling by which columns are matched: `Rate (Mbps)` is `rate_mbps`, but `Rate (MBps)` is not."""
     return re.sub(r"\W+", "_", spelt_out(str(name)).lower()).strip("_")
 
@@ -58,7 +56,7 @@ class Table:
 
     @staticmethod
     def load(
-        source: "TableSource | Table", expected: Collection[str], is_header: Callable[[str], bool] = lambda _: False
+        source: "TableSource", expected: Collection[str], is_header: Callable[[str], bool] = lambda _: False
     ) -> "Table":
         """A file, a DataFrame or rows.
 
@@ -159,9 +157,11 @@ class Table:
                 raise InputError(f"{self.place(cells.index(cell))}: {name}: {error}") from None
         return list(map(known.__getitem__, cells))
 
-    def is_numeric(self, name: str) -> bool:
+    def is_numeric(self, name: str, *, with_units: bool = False) -> bool:
         """Whether most different cells are written as numbers. The rest are then mistakes, not categories."""
-        cells = {split_amount(text)[0] for text in set(self.texts(name)) if text and text.lower() not in EMPTY_CELLS}
+        cells = {text for text in set(self.texts(name)) if text and text.lower() not in EMPTY_CELLS}
+        if with_units:
+            cells = {split_amount(text)[0] for text in cells}
         return sum(map(is_number, cells)) > len(cells) / 2
 
     def columns(
@@ -180,6 +180,9 @@ class Table:
     @cached_property
     def _decimal_marks(self) -> set[str]:
         return decimal_marks(cell for row in self.cells for cell in row)
+
+
+TableSource = str | Path | Frame | Iterable[Row] | Table
 
 
 def _text(cell: Any) -> str | None:
@@ -221,7 +224,7 @@ def _find_header(path: Path, text: str, expected: set[str], is_header: Callable[
         for separator in SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])[: MAX_COLUMNS + 1]
             names = {key: name for name in cells if (key := column_key(name))}
-            recognised = sum(is_header(name) for name in names.values())
+            recognised = sum(is_header(name) for name in names.values() if not is_number(name))
             score = (len(names.keys() & expected) + recognised, len(names))
             if score[0] and score > best:
                 best, found = score, (separator, number)

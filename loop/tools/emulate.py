@@ -19,7 +19,7 @@ from scenarios.errors import InputError, located
 from scenarios.files import is_same_file, require_writable
 from scenarios.network import Scenario
 from scenarios.rows import Rows
-from scenarios.tables import Table, TableSource
+from scenarios.tables import TableSource
 from scenarios.vocabulary import ALTERNATIVES
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Emulation:
 
     def __init__(
         self,
-        source: TableSource | Table,
+        source: TableSource,
         settings: SettingsSource | None,
         options: Mapping[str, Any],
         *,
@@ -173,7 +173,7 @@ class Emulation:
         save_figure(timeline_figure(self._runs[0].request.scenario, outcomes), path)
 
 
-def _read_table(source: TableSource | Table, settings: Settings, columns: ColumnMeanings | None) -> ConditionTable:
+def _read_table(source: TableSource, settings: Settings, columns: ColumnMeanings | None) -> ConditionTable:
     """The user's own program gets every column under its own name, unless the user's study says what they are."""
     traits = EMULATORS[settings.emulator]
     has_own_space = settings.space != Settings().space

@@ -88,11 +88,11 @@ def test_wrong_parameters_and_seeds_are_refused_with_their_row(cells):
 
 
 def test_a_users_program_gets_features_parameters_and_seed_apart(tmp_path, aleloop, command):
-    text = 'scenario_id,x,loss,kind,scheme,parameters,run_seed\n3,2,40,big,b,"{""gain"": 2}",77\n'
+    text = 'scenario_id,x,loss,queue,throughput,scheme,parameters,run_seed\n3,2,40,fifo,10MB,b,"{""gain"": 2}",77\n'
     (tmp_path / "in.csv").write_text(text)
     assert pd.read_csv(io.StringIO(aleloop("emulate", "in.csv", *command).stdout)).scenario_id.tolist() == [3]
     request = json.loads((tmp_path / "request-2.json").read_text())
-    assert request["scenario"] == {"x": 2, "loss": 40, "kind": "big", "duration_s": 30}
+    assert request["scenario"] == {"x": 2, "loss": 40, "queue": "fifo", "throughput": "10MB", "duration_s": 30}
     assert (request["scheme"], request["parameters"], request["seed"]) == ("b", {"gain": 2}, 77)
 
 

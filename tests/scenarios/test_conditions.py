@@ -148,6 +148,11 @@ def test_a_condition_that_is_switched_off_needs_no_emulator():
     assert network(BASE | {"jitter_ms": 0, "ecn": "off"}) == BASE
 
 
+def test_a_file_needs_none_of_aleloops_own_names(tmp_path):
+    (tmp_path / "t.csv").write_text("Lab networks, spring\nBandwidth (kbit/s);RTT (ms)\n1500;40,8\n")
+    assert ConditionTable.read(tmp_path / "t.csv").scenarios() == [{"rate_mbps": 1.5, "delay_ms": 20}]
+
+
 def test_the_user_settles_what_columns_hold(tmp_path):
     (tmp_path / "t.csv").write_text("Title\nv,Latency (s),Battery (%),delay_ms\n8000,0.05,70,1\n")
     read = ConditionTable.read(

@@ -110,7 +110,8 @@ def _given_committee(estimators: Any, dataset: Dataset) -> Committee:
     widths = {getattr(member, "n_features_in_", None) for member in members}
     titles = list(dataset.columns_of(dataset.examples.codes[:0]))
     without_identifiers = [title for title in titles if title not in dataset.identifiers]
-    if len(fitted_on) == 1 and (names := list(*fitted_on)) and set(names) <= set(titles):
+    names = list(fitted_on.pop()) if len(fitted_on) == 1 else []
+    if names and set(names) <= set(titles):
         titles = names
     elif widths == {len(without_identifiers)}:
         titles = without_identifiers

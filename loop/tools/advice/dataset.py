@@ -61,7 +61,7 @@ class Dataset:
         booleans = [name for name in names if _is_boolean(table, name)]
         features, columns, constants, identifiers = {}, [], {}, []
         for name in names:
-            is_numeric = name in booleans or table.is_numeric(name)
+            is_numeric = name in booleans or table.is_numeric(name, with_units=True)
             feature, codes = (_numeric if is_numeric else _categorical)(table, name, domains.get(name))
             present = codes[is_labelled & ~np.isnan(codes)]
             if len(present) == 0 or (np.ptp(present) == 0 and name not in domains):
