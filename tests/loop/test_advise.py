@@ -87,6 +87,12 @@ def test_what_counts_as_an_identifier(name, values, is_feature):
     assert (name in Dataset.read(TABLE.assign(**{name: values}), "y").titles.values()) == is_feature
 
 
+@pytest.mark.parametrize("typed", ["CAFÉ", "café.", "cafe\u0301", "\uff43\uff41\uff46é"])
+def test_a_class_that_is_typed_another_way_is_the_same_class(typed):
+    dataset = Dataset.read(TABLE.assign(y=[typed] + ["home", "café"] * 39 + ["home"]), "y")
+    assert (dataset.classes, dataset.examples.labels[0]) == (["café", "home"], 0)
+
+
 def test_a_domain_makes_a_counter_a_feature():
     assert "id" in Dataset.read(CASES / "with-id.csv", "y", {"id": (1, 80)}).titles.values()
 

@@ -1,5 +1,6 @@
 """Any labelled table as a space, codes and model inputs."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -103,10 +104,10 @@ class Dataset:
             if isinstance(feature, Range):
                 columns.append(_numbers(table, self.titles[name]))
             else:
-                index = {str(choice).lower(): code for code, choice in enumerate(feature.choices)}
+                index = {_category_key(str(choice)): code for code, choice in enumerate(feature.choices)}
                 texts = table.texts(self.titles[name])
                 columns.append(
-                    np.array([index.get((t or "").lower(), index.get(OTHER) if t else None) for t in texts], float)
+                    np.array([index.get(_category_key(t), index.get(OTHER)) if t else None for t in texts], float)
                 )
         return np.column_stack(columns)
 
@@ -225,12 +226,15 @@ def _categorical(table: Table, name: str, ends: Sequence[Any] | None) -> tuple[V
 
 
 def _categories(texts: Sequence[str | None]) -> tuple[list[str], Floats]:
-    """Values that differ in letter case alone are one, spelt as most rows spell it. "None" can be a category."""
+    """Values with the same `_category_key` are one, spelt as most rows spell it. "None" can be a category."""
     empty = EMPTY_CELLS - {"none"}
-    spellings = {
-        text.lower(): text
-        for text, _ in reversed(Counter(filter(None, texts)).most_common())
-        if text.lower() not in empty
-    }
+    counts = Counter(text for text in texts if text and text.lower() not in empty)
+    spellings = {_category_key(text): text for text, _ in reversed(counts.most_common())}
     index = {key: code for code, key in enumerate(sorted(spellings))}
-    return [spellings[key] for key in index], np.array([index.get((text or "").lower()) for text in texts], dtype=float)
+    codes = {text: index[_category_key(text)] for text in counts}
+    return [spellings[key] for key in index], np.array([codes.get(text or "") for text in texts], dtype=float)
+
+
+def _category_key(text: str) -> str:
+    """Without what typing adds: letter case, a closing period, and Unicode's other forms of the same letters."""
+    return unicodedata.normalize("NFKC", text).lower().removesuffix(".")
