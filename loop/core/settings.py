@@ -25,7 +25,10 @@ from scenarios.space import Space
 STRATEGY_NAMES = ("focused", "ale", "cross-ale", "ale-pool", "cross-ale-pool", "confidence", "qbc", "uniform")
 AUTOMLS = ("builtin", "auto-sklearn")
 MAX_SCENARIOS = 100_000
-RESERVED_NAMES = ("scheme", "status", "label", "role", "round", "region", "probability", "best_scheme", "scenario_id")
+RESERVED_NAMES = (
+    *("scheme", "status", "label", "role", "round", "region", "probability", "best_scheme"),
+    *("scenario_id", "run_seed"),
+)
 THRESHOLD_RULES = ("median", "per-feature", "budget")
 SECONDS_IN = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 

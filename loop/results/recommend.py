@@ -114,7 +114,7 @@ def _figures(chances: Floats, forecast: Forecast) -> dict[str, Floats]:
     figures = {"probability": chances.round(CHANCE_DECIMALS)}
     for name, values in forecast.metrics.items():
         figures[name] = _rounded(np.where(forecast.is_failing, np.nan, values))
-    figures["regret"] = np.maximum(forecast.regrets, 0).round(CHANCE_DECIMALS)
+    figures["regret"] = forecast.regrets.round(CHANCE_DECIMALS)
     if forecast.failure_chances.any():
         figures["failure_chance"] = forecast.failure_chances.round(CHANCE_DECIMALS)
     return figures

@@ -1,6 +1,7 @@
 """The surrogate of every scheme: its expected regret, its chances to win, to miss a limit and to fail, and its metrics.
 
-One neural ensemble learns them all together (multi-task learning; Caruana, 1997). `scheme_training` fits it.
+One neural ensemble learns them all together (multi-task learning; Caruana, 1997). `scheme_training` fits it. Regret is
+often exactly 0, so it is modelled as a hurdle (Cragg, 1971): the chance of not being best, times the regret then.
 """
 
 from dataclasses import dataclass
@@ -12,14 +13,18 @@ from loop.core.score import DELAY, THROUGHPUT
 from loop.core.threads import in_blocks
 from loop.learning.surrogates.kernel_expansion import directions
 from loop.learning.surrogates.neural_ensemble import Array, NeuralEnsemble
-from scenarios.features import Floats, Mask
+from scenarios.features import Floats, Mask, Range
 from scenarios.space import Space
+
+LOG_SHORTFALL_LIMITS = (-8, 8)
+PIECE_CENTRES = (-1.3, -0.4, 0.4, 1.3)
+FEW_VALUES = 8
 
 
 class Heads(NamedTuple):
     """The network's outputs, as views. Each is (..., schemes), unless it says otherwise."""
 
-    regrets: Array  # the inverse hyperbolic sine of the expected regret, in units of the model's regret scale
+    shortfalls: Array  # the logarithm of the expected regret if the scheme is not the best, over the regret scale
     winners: Array  # (..., schemes + 1): logits; the last is for no scheme qualifying
     misses: Array  # log odds
     failures: Array  # log odds
@@ -62,9 +67,19 @@ def reference_of(metric: str, is_relative: bool, space: Space, codes: Floats) ->
 
 
 def network_inputs(space: Space, codes: Floats, is_simulated: bool = False) -> Floats:
-    """Each direction of the space at about unit variance, and a mark on the rows of a low-fidelity prior."""
+    """Each direction of the space at about unit variance, more views of them, and last a mark on simulated rows.
+
+    Piecewise-linear encoding (Gorishniy and others, 2022) lets a network bend sharply. A count with few values gets an
+    indicator for each, since one flow differs from two in kind.
+    """
     positions = (space.encode(codes) - 0.5) @ directions(space) * np.sqrt(12)
-    return np.column_stack([positions, np.full(len(codes), float(is_simulated))])
+    pieces = [np.clip(positions - centre, -0.5, 0.5) for centre in PIECE_CENTRES]
+    indicators = [
+        np.clip(column.round(), feature.low, feature.high)[:, None] == np.arange(feature.low, feature.high + 1)
+        for feature, column in zip(space.varying.values(), codes.T, strict=True)
+        if isinstance(feature, Range) and feature.integer and feature.high - feature.low < FEW_VALUES
+    ]
+    return np.column_stack([positions, *pieces, *indicators, np.full(len(codes), float(is_simulated))])
 
 
 class Forecast(NamedTuple):
@@ -120,9 +135,11 @@ class SchemeModel:
         for index, scale in enumerate(self.scales):
             reference = reference_of(scale.name, scale.is_relative, self.space, codes)
             metrics[scale.name] = scale.decode(metric_targets[:, index], reference)
+        chances = softmax(np.where(can_win, heads.winners, -np.inf))
+        shortfalls = self.regret_scale * np.exp(np.clip(heads.shortfalls, *LOG_SHORTFALL_LIMITS))
         return Forecast(
-            member_regrets=self.regret_scale * np.sinh(heads.regrets),
-            member_chances=softmax(np.where(can_win, heads.winners, -np.inf)),
+            member_regrets=(1 - chances[..., :schemes]) * shortfalls,
+            member_chances=chances,
             miss_chances=logistic(heads.misses).mean(axis=0) * self.has_missed,
             failure_chances=logistic(heads.failures).mean(axis=0) * self.has_failed,
             metrics=metrics,

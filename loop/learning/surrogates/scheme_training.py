@@ -11,6 +11,7 @@ from loop.core.settings import Settings
 from loop.learning.surrogates import neural_ensemble
 from loop.learning.surrogates.neural_ensemble import Array
 from loop.learning.surrogates.scheme_model import (
+    LOG_SHORTFALL_LIMITS,
     Heads,
     MetricScale,
     SchemeModel,
@@ -23,11 +24,12 @@ from scenarios.space import Space
 
 MIN_RUNS = 3  # of each scheme
 MAX_METRICS = 50
-REGRET_SCALE_LIMITS = (0.003, 0.3)
-MAX_REGRET = 5.0
+REGRET_LIMITS = (1e-3, 5.0)
 KNEE_SHARE = 0.02  # of a metric's median size
 REAL_ROW_WEIGHT = 4.0  # against a row of the low-fidelity prior
-# Each task's weight in the loss, where the regret's is 1.
+MAX_SHORTFALL_ERROR = 10.0
+# Each task's weight in the loss.
+SHORTFALL_WEIGHT = 0.15
 WINNER_WEIGHT = 0.2
 EVENT_WEIGHT = 0.2
 SCORED_METRICS_WEIGHT = 1.0
@@ -43,6 +45,7 @@ class Targets(NamedTuple):
     failures: Array
     metrics: Array
     is_compared: Array  # (rows, schemes): it was tried beside another scheme, and one of them gave a result
+    has_lost: Array  # it was compared, and was not the best
     metric_weights: Array
 
 
@@ -64,7 +67,7 @@ def fit_scheme_model(
     names = dict.fromkeys([*rule.needed_metrics, *(name for source in sources for name in source.measurements.metrics)])
     scales = [_metric_scale(name, settings, sources) for name in list(names)[:MAX_METRICS]]
     targets = Targets(*map(np.concatenate, zip(*(_targets(s, rule, space, scales) for s in sources), strict=True)))
-    regret_scale = _regret_scale(targets.regrets)
+    regret_scale = float(targets.regrets.mean())
     inputs = np.concatenate([network_inputs(space, s.codes, is_simulated=s is simulated) for s in sources])
     row_weights = np.where(inputs[:, -1] == 0, REAL_ROW_WEIGHT, 1.0)
     outputs = sum(target.shape[1] for target in targets[: len(Heads._fields)])
@@ -86,9 +89,9 @@ def fit_scheme_model(
 
 def _loss_gradient(heads: Heads, targets: Targets, regret_scale: float) -> Array:
     is_compared = targets.is_compared
-    # A quasi-likelihood (Wedderburn, 1974): it is least at the mean regret, and forgives errors in large ones.
-    bounded = np.clip(heads.regrets, -8, 8)
-    regret_errors = (np.sinh(bounded) - targets.regrets / regret_scale) / np.cosh(bounded)
+    # The gamma deviance, which is least at the mean, and weighs an error by its share of the regret.
+    expected = regret_scale * np.exp(np.clip(heads.shortfalls, *LOG_SHORTFALL_LIMITS))
+    shortfall_errors = np.maximum(1 - targets.regrets / expected, -MAX_SHORTFALL_ERROR)
     # Cross-entropy among the schemes that were tried, and the chance that none qualifies (Luce's choice model).
     is_row_compared = is_compared.any(axis=-1, keepdims=True)
     is_option = np.concatenate([is_compared, np.ones_like(is_row_compared)], axis=-1)
@@ -96,7 +99,7 @@ def _loss_gradient(heads: Heads, targets: Targets, regret_scale: float) -> Array
     # Huber's loss, so that a freak run does not bend the metrics around it.
     metric_errors = np.clip(heads.metrics - targets.metrics, -1, 1)
     errors = Heads(
-        regrets=regret_errors * is_compared,
+        shortfalls=SHORTFALL_WEIGHT * shortfall_errors * targets.has_lost,
         winners=WINNER_WEIGHT * winner_errors * targets.winners.any(axis=-1, keepdims=True),
         misses=EVENT_WEIGHT * (logistic(heads.misses) - targets.misses) * is_compared,
         failures=EVENT_WEIGHT * (logistic(heads.failures) - targets.failures) * is_compared,
@@ -126,20 +129,15 @@ def _targets(examples: Examples, rule: LabelRule, space: Space, scales: list[Met
         metrics.append(np.nan_to_num(encoded))
         metric_weights.append(weight * ~np.isnan(encoded))
     return Targets(
-        regrets=np.minimum(np.nan_to_num(rule.regrets(measured)), MAX_REGRET).astype(np.float32),
+        regrets=np.clip(np.nan_to_num(rule.regrets(measured)), *REGRET_LIMITS).astype(np.float32),
         winners=one_hot_winners.astype(np.float32),
         misses=(rule.slack(measured) < 0).astype(np.float32),
         failures=measured.has_failed.astype(np.float32),
         metrics=np.hstack(metrics, dtype=np.float32),
         is_compared=is_compared,
+        has_lost=is_compared & (one_hot_winners[:, :-1] == 0),
         metric_weights=np.hstack(metric_weights, dtype=np.float32),
     )
-
-
-def _regret_scale(regrets: Array) -> float:
-    """Regrets below this are resolved finely, and larger ones in proportion to their size."""
-    positive = regrets[regrets > 0]
-    return float(np.clip(np.quantile(positive, 0.75) / 2 if len(positive) else 0, *REGRET_SCALE_LIMITS))
 
 
 def _metric_scale(name: str, settings: Settings, sources: list[Examples]) -> MetricScale:

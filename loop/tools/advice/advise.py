@@ -108,7 +108,7 @@ def _given_committee(estimators: Any, dataset: Dataset) -> Committee:
     widths = {getattr(member, "n_features_in_", None) for member in members}
     titles = list(dataset.columns_of(dataset.examples.codes[:0]))
     without_identifiers = [title for title in titles if title not in dataset.identifiers]
-    names: list[str] = list(*fitted_on) if len(fitted_on) == 1 else []
+    names = list(fitted_on.pop()) if len(fitted_on) == 1 else []
     if names and set(names) <= set(titles):
         titles = names
     elif widths == {len(without_identifiers)}:
