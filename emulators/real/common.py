@@ -14,6 +14,10 @@ from scenarios.network import Network, Scenario
 KERNEL_SCHEMES = ("cubic", "bbr", "reno", "vegas")
 IDLE_CORES = 0.1
 SCREAM_USUAL_MBPS = 12
+CPU_FACTORS = {
+    "copa": 3,  # it aims at a queue of two packets, so on a fast link it takes any wait for the CPU for congestion
+    "copa-pantheon": 2,  # each datagram is two packets
+}
 MAX_RATE_MBPS = 1000
 MAX_LOGGED_MEGABITS = 200_000  # the packet logs are held in memory
 
@@ -58,8 +62,7 @@ def busy_cores(network: Network, scheme: str, cores_per_mbps: float) -> float:
     rate_mbps = network.mean_rate_mbps
     if scheme.startswith("scream") and not network.competing_flows:
         rate_mbps = min(rate_mbps, SCREAM_USUAL_MBPS * network.flows)
-    packets_per_datagram = 2 if scheme == "copa-pantheon" else 1
-    return IDLE_CORES + cores_per_mbps * rate_mbps * packets_per_datagram
+    return IDLE_CORES + cores_per_mbps * rate_mbps * CPU_FACTORS.get(scheme, 1)
 
 
 def make_job(

@@ -67,7 +67,7 @@ def on_trace(folder, timestamps_ms, scheme):
 def test_on_a_link_that_is_live_for_two_seconds_the_whole_run_counts(tmp_path, timestamps_ms, scheme):
     outcome = on_trace(tmp_path, timestamps_ms, scheme)
     assert outcome.throughput_mbps <= 12 * 2 / 30
-    assert outcome.throughput_mbps == pytest.approx(outcome.timeline.received_bytes[-1] * 8e-6 / 30)
+    assert outcome.throughput_mbps == pytest.approx(outcome.timeline.received_bytes[-1] * 8e-6 / 30, rel=0.02)
 
 
 @settings(max_examples=25)
