@@ -15,11 +15,13 @@ from threadpoolctl import threadpool_limits
 import loop
 from loop.core.accuracy import balanced_accuracy
 from loop.core.progress import QUIET
+from loop.engine.launching import make_launcher
+from loop.engine.simulated_prior import measure_all
 from loop.learning.automl.autosklearn.client import AutoSklearn
 from loop.learning.automl.builtin import Builtin
 from loop.learning.automl.committee import Hints
 from loop.tools.advice.dataset import Dataset
-from loop.tools.compare.arena import Tabled
+from loop.tools.compare.arena import split_rows
 from scenarios.sampling import sample
 
 SEEDS = 3
@@ -28,21 +30,17 @@ SEEDS = 3
 def simulated():
     settings = loop.Settings()
     codes = sample(settings.domain, 4161, np.random.default_rng(0))
-    runs = loop.emulate(settings.space.scenarios(codes))
-    metrics = (runs[name].to_numpy().reshape(len(codes), -1) for name in ("throughput_mbps", "delay_p95_ms"))
-    inputs, labels = (
-        settings.space.encode(codes),
-        settings.label.labels(*metrics, settings.space.column("flows", codes, 1)),
-    )
+    examples = measure_all(settings, make_launcher(settings), codes, QUIET)
+    inputs, labels = settings.space.encode(examples.codes), examples.labels
     return inputs[:1161], labels[:1161], inputs[1161:], labels[1161:]
 
 
 def tabled(path, label):
+    """The start of a comparison's split, tested on the rest of the table."""
     dataset = Dataset.read(path, label)
-    arena = Tabled(dataset, 0)
-    split = arena.split(0)
-    test = split.test + arena.label(split.pool)[0]
-    return dataset.encode(split.start.codes), split.start.labels, dataset.encode(test.codes), test.labels
+    start, *rest = split_rows(dataset.examples.labels, np.random.default_rng([0, 0]))
+    inputs, labels, test = dataset.encode(dataset.examples.codes), dataset.examples.labels, np.concatenate(rest)
+    return inputs[start], labels[start], inputs[test], labels[test]
 
 
 def flaml(inputs, labels, seconds, seed):

@@ -12,9 +12,10 @@ import pandas as pd
 
 import loop
 from loop.cli.terminal import Terminal
+from loop.core.measurements import Measurements
 from loop.core.score import LabelRule
 from loop.results.report.figures import GREY, by_scheme, log_axis, panels, save_figure, table
-from scenarios.scenario_table import CONDITIONS
+from scenarios.conditions import CONDITIONS
 from scenarios.wording import scheme_name
 
 METRICS = {"throughput_mbps": "throughput (Mbit/s)", "delay_p95_ms": "95th-percentile delay (ms)"}
@@ -22,9 +23,13 @@ PANTHEON_OVERHEAD_S = 4.6
 
 
 def labels(runs, suffix):
-    rule, keys = LabelRule(), ["seed", "scenario", "repeat"]
-    wide = [runs.pivot_table(metric + suffix, keys, "scheme").reindex(columns=rule.schemes) for metric in METRICS]
-    return rule.winners(*(frame.to_numpy() for frame in wide), runs.groupby(keys).flows.first().to_numpy()) == 0
+    """By the default rule, among the schemes that were recorded."""
+    rivals = sorted(set(runs.scheme) - {"scream", "scream-pantheon"})
+    rule, keys = LabelRule(rivals=rivals), ["seed", "scenario", "repeat"]
+    wide = {
+        metric: runs.pivot_table(metric + suffix, keys, "scheme")[list(rule.schemes)].to_numpy() for metric in METRICS
+    }
+    return rule.winners(Measurements.of(wide, runs.groupby(keys).flows.first().to_numpy())) == 0
 
 
 def summary(runs):

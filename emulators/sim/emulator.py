@@ -110,7 +110,7 @@ class Sim:
             return Outcome("no packets", detail="the run ended before two packets had crossed the link"), packets
         # Pantheon measures from the first receipt to the last. On a trace that would leave out an outage at
         # either end, and credit the scheme with more than the link offered, so there the whole run counts.
-        measured_ms = 1000 * network.duration_s if network.trace else span_ms
+        measured_ms = 1000 * network.duration_s if not network.data_link.is_constant else span_ms
         outcome = Outcome(
             throughput_mbps=int(tally["received_bytes"]) * 8 / 1000 / measured_ms,
             delay_p95_ms=float(paths["delay_p95_ms"][0]) + HOST_LATENCY_MS,

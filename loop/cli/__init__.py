@@ -1,14 +1,20 @@
 """The command line. Commands are thin, and import what they need when they run, so that --help is quick."""
 
+import contextlib
 import logging
+import math
+import os
 import signal
 import sys
+import time
 from typing import NoReturn
 
 import click
 
 from loop.cli import answers, machines, research, studies
 from scenarios.errors import InputError
+
+CLEAN_UP_S = 2.0
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -40,16 +46,33 @@ def main() -> NoReturn:
     except InputError as error:
         _fail(f"error: {' '.join(str(error).split())}", 1)
     except (click.Abort, KeyboardInterrupt):
-        _fail("Interrupted. Finished runs are kept; for a study, the same command resumes.", 130)
+        _exit_interrupted()
     except OSError as error:
         _fail(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", 1)
 
 
 def _interrupt_on_signals() -> None:
-    """SIGTERM and SIGHUP act as Ctrl-C does, except that `nohup` keeps its meaning."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    """SIGTERM and SIGHUP act as Ctrl-C does. A signal that is ignored, as under `nohup`, stays so."""
+    signals = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    last_interrupt = -math.inf
+
+    def interrupt(*_: object) -> None:
+        nonlocal last_interrupt
+        if time.monotonic() - last_interrupt > CLEAN_UP_S:  # a second signal must not cut the last write short
+            last_interrupt = time.monotonic()
+            raise KeyboardInterrupt
+
+    for number in signals:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, interrupt)
+
+
+def _exit_interrupted() -> NoReturn:
+    """All is stored by now, so this does not wait for threads that still compute."""
+    with contextlib.suppress(OSError):  # after a hang-up the terminal is gone
+        sys.stdout.flush()
+        click.echo("Interrupted. Finished runs are kept; for a study, the same command resumes.", err=True)
+    os._exit(130)
 
 
 def _fail(message: str, exit_status: int) -> NoReturn:

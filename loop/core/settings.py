@@ -76,7 +76,7 @@ Count = Annotated[int, Field(ge=1, le=MAX_SCENARIOS)]
 
 
 class Stop(Checked):
-    target: Annotated[Annotated[float, Field(gt=0.5, le=1)] | None, NoneByName] = 0.83
+    target: Annotated[Annotated[float, Field(gt=0.5, le=1)] | None, NoneByName] = 0.92
     max_scenarios: Annotated[Count | None, NoneByName] = None
     max_runs: Annotated[Annotated[int, Field(ge=1)] | None, NoneByName] = None
     max_time: Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_seconds)] = None

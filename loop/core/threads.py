@@ -21,7 +21,7 @@ def in_threads(function: Callable[..., Result], *arguments: Iterable[Any]) -> li
     try:
         return list(threads.map(function, *arguments))
     finally:
-        threads.shutdown(cancel_futures=True)
+        threads.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, nobody wants the rest
 
 
 def in_blocks(function: Callable[..., Floats], *arrays: Floats) -> Floats:

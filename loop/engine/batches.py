@@ -42,7 +42,7 @@ def _plans(ledger: Ledger, role: Role, codes: Floats, model: Model | None) -> li
     """Without a model of the schemes to go by, every scheme runs."""
     if model is None or model.schemes is None:
         return [EVERY_SCHEME] * len(codes)
-    plans = run_plans(model.schemes, ledger.rule, codes, with_contenders=role == Role.TRAINING)
+    plans = run_plans(model.schemes, ledger.rule, codes, with_contenders=role != Role.REPEAT)
     first_number = int(ledger.in_role(role).sum()) + 1
     for index, number in enumerate(range(first_number, first_number + len(plans))):
         if number % FULL_RUN_SPACING == 0 or (role == Role.VALIDATION and number <= FULL_VALIDATION):

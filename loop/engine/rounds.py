@@ -96,14 +96,13 @@ class Rounds:
 
     def _fit(self, situation: Situation) -> Fitted:
         ledger, training = self.ledger, situation.training
-        validation = ledger.examples(Role.VALIDATION)
         summary = Round(
             number=situation.round_number,
             rule=ledger.rule,
             revision=self.store.fact("revision", 0),
             training_scenarios=len(training),
             training_runs=ledger.runs_spent(Role.TRAINING),
-            validation_scenarios=len(validation),
+            validation_scenarios=len(ledger.examples(Role.VALIDATION)),
             validation_runs=ledger.runs_spent(Role.VALIDATION, Role.REPEAT),
             looks=self.schedule.looks(situation.round_number, self.store.rounds()),
         )
@@ -123,7 +122,7 @@ class Rounds:
 
         label = distil(committee, training.codes, self.settings.domain, situation.rng)
         schemes = situation.scheme_model if is_for_user or self.strategy.skips_runs else None
-        model = Model.calibrated(ledger.rule, label, schemes, validation)
+        model = Model.calibrated(ledger.rule, label, schemes, ledger.held_out())
         logger.debug("round %d: %s", situation.round_number, model.calibration)
         figures |= assess(model, ledger, summary.looks)
         return Fitted(summary.model_copy(update=figures), committee, model)
@@ -139,7 +138,7 @@ class Rounds:
             round_number=number,
             history=[trial for past in self.store.rounds() if past.number < number for trial in past.trials],
             prior=self._prior,
-            measured=ledger.everything()[ledger.in_role(Role.TRAINING)],
+            measured=ledger.for_scheme_model(),
             pool=method.pool,
             table=method.table,
         )

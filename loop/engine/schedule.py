@@ -17,7 +17,7 @@ class Sizes(NamedTuple):
     min_repeats: int
 
 
-QUICK_LABELS = Sizes(first=60, batch=20, max_scenarios=1500, min_validation=120, max_validation=6000, min_repeats=30)
+QUICK_LABELS = Sizes(first=60, batch=20, max_scenarios=2300, min_validation=120, max_validation=6000, min_repeats=30)
 SLOW_LABELS = Sizes(first=16, batch=8, max_scenarios=200, min_validation=16, max_validation=600, min_repeats=0)
 VALIDATION_PER_TRAINING = 0.5
 MOST_VALIDATION_PER_TRAINING = 2

@@ -137,6 +137,19 @@ class Ledger:
         everything = self.everything()
         return everything[(everything.labels != UNKNOWN) & self.in_role(*(roles or Role))]
 
+    def for_scheme_model(self) -> Examples:
+        """What the model of the schemes learns from, with a label or without.
+
+        Validation scenarios that may skip runs can only score the label, so this model may learn from them.
+        """
+        return self.everything()[self.in_role(Role.TRAINING) | (self.in_role(Role.VALIDATION) & ~self.runs_all)]
+
+    def held_out(self) -> Examples:
+        """The labelled validation scenarios whose runs no model has learned from."""
+        everything = self.everything()
+        is_unlearned = self.runs_all | ~self._has_result.any(axis=1)
+        return everything[self.in_role(Role.VALIDATION) & (everything.labels != UNKNOWN) & is_unlearned]
+
     def complete_validation(self) -> Examples:
         """The validation scenarios on which a choice among all the schemes can be scored."""
         return self.everything()[self.in_role(Role.VALIDATION) & self.runs_all & self.measurements.is_complete]

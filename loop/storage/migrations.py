@@ -53,7 +53,8 @@ def migrate(db: sqlite3.Connection) -> None:
 def as_format_1_meant(settings: dict[str, Any], emulator: str) -> dict[str, Any]:
     """Settings that say in today's words what these said in format 1, whose defaults and names differed."""
     schemes = {_renamed(scheme, emulator): given for scheme, given in settings.get("schemes", {}).items()}
-    return settings | {"label": _rule(settings.get("label", {}), emulator), "schemes": schemes}
+    stop = {"target": 0.83} | settings.get("stop", {})
+    return settings | {"label": _rule(settings.get("label", {}), emulator), "schemes": schemes, "stop": stop}
 
 
 def _migrate_format_1(db: sqlite3.Connection) -> None:

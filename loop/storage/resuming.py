@@ -30,7 +30,7 @@ def as_the_study_means(store: Store, settings: Settings) -> Settings:
     meant = Settings.parse(as_format_1_meant(settings.model_dump(exclude_unset=True), stored.emulator))
     if meant.label != stored.label:
         return settings
-    return settings.model_copy(update={"label": meant.label, "schemes": meant.schemes})
+    return settings.model_copy(update={"label": meant.label, "schemes": meant.schemes, "stop": meant.stop})
 
 
 def go_on_with(store: Store, settings: Settings, emulator: Emulator | None) -> None:

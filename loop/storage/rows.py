@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from emulators.base import Outcome
 from loop.core.states import EVERY_SCHEME, Role, RunPlan, RunState
 from scenarios.network import Scenario
 
@@ -40,6 +41,10 @@ class RunRow(NamedTuple):
     def status(self) -> str:
         """As tables give it: "ok", "skipped", "interrupted", or the cause of a failure."""
         return self.cause if self.state.is_failure else self.state.value
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome.of(self.metrics) if self.state == RunState.OK else Outcome(self.status, detail=self.detail)
 
 
 def conditions_text(scenario: Scenario) -> str:

@@ -7,7 +7,6 @@ import numpy as np
 
 from loop.core.rounds import Round, Stopped
 from loop.core.settings import Settings
-from loop.core.states import Role
 from loop.core.threads import single_threaded_algebra
 from loop.learning.surrogates.label_model import LabelModel
 from loop.learning.surrogates.model import Model
@@ -96,6 +95,5 @@ def _model(store: Store, settings: Settings, last: Round) -> Model | None:
     # The round is one of format 1, which kept no such model.
     ledger = Ledger(store, settings)
     with single_threaded_algebra():
-        training = ledger.everything()[ledger.in_role(Role.TRAINING)]
-        schemes = fit_scheme_model(training, settings, np.random.default_rng(settings.seed))
-        return Model.calibrated(settings.label, label, schemes, ledger.examples(Role.VALIDATION))
+        schemes = fit_scheme_model(ledger.for_scheme_model(), settings, np.random.default_rng(settings.seed))
+        return Model.calibrated(settings.label, label, schemes, ledger.held_out())

@@ -41,7 +41,7 @@ class Situation:
     round_number: int = 1
     history: Sequence[Trial] = ()
     prior: LowFidelityPrior | None = None  # what the simulator expects of a real emulator
-    measured: Examples | None = None  # all training scenarios, also those whose runs give no label
+    measured: Examples | None = None  # what the model of the schemes may learn from, if that is more than `training`
     pool: Floats | None = None  # candidates for the strategies that pick from a pool
     table: TableView | None = None  # if the scenarios are the rows of a table
 

@@ -17,17 +17,14 @@ from loop.learning.strategies.base import Proposal, Situation, empty_proposal
 from loop.learning.strategies.focus_regions import Acquired, Acquisition, focus_regions
 from loop.learning.surrogates.gaussian_process import size_factor
 from loop.learning.surrogates.margins import fit_margins
-from loop.learning.surrogates.neural_ensemble import MEMBERS
 from loop.learning.surrogates.scheme_model import SchemeModel
 from scenarios.features import Floats
 from scenarios.sampling import sample
 
-# Shares of the vote. The AutoML's grows with the data, since it learns more slowly but for longer.
-AUTOML_VOTE = 0.15
-NETWORK_VOTE = 0.35
+AUTOML_VOTE = 0.15  # it grows with the data, since the AutoML learns more slowly but for longer
 # Shares of a batch. The rest goes to the candidate's boundary.
 ALE_SHARE = 0.1
-CHOICE_SHARE = 0.55
+CHOICE_SHARE = 0.45
 MAX_REGIONS = 120  # for each acquisition function
 CLOSENESS_POWER = 4
 ENSEMBLE_OVERCONFIDENCE = 2.0  # its members' spread understates its error about so many times
@@ -35,7 +32,7 @@ SHARE_SAMPLE = 1000
 
 
 def fit(situation: Situation) -> Committee:
-    """Gaussian processes of the margins, the networks of the scheme surrogate, and the AutoML's classifiers."""
+    """Gaussian processes of the margins, and the AutoML's classifiers of the label."""
     settings, training = situation.settings, situation.training
     prior = situation.prior and situation.prior.margins
     margins = fit_margins(training, settings.label, settings.domain, situation.rng, prior)
@@ -43,16 +40,13 @@ def fit(situation: Situation) -> Committee:
         return situation.fit_automl()
     anywhere = sample(settings.domain, SHARE_SAMPLE, situation.rng)
     positive_share = float(np.clip(margins.chances(anywhere).mean(), *POSITIVE_SHARE_LIMITS))
+    by_margins = margins.committee(positive_share)
+    if not training.has_two_classes:
+        return by_margins
 
     measured_share = training.measurements.has_result.any(axis=1).mean()  # told labels have no margins
-    surrogate_vote = (1 - AUTOML_VOTE * size_factor(len(training))) * measured_share
-    parts = [(margins.committee(positive_share), surrogate_vote * (1 - NETWORK_VOTE))]
-    if schemes := situation.scheme_model:
-        chances = partial(_candidate_chances, schemes)
-        parts.append((Committee.of_chances("network", MEMBERS, chances, positive_share), surrogate_vote * NETWORK_VOTE))
-    if training.has_two_classes:
-        parts.append((situation.fit_automl(), 1 - surrogate_vote))
-    return Committee.joined(parts)
+    margins_vote = (1 - AUTOML_VOTE * size_factor(len(training))) * measured_share
+    return Committee.joined([(by_margins, margins_vote), (situation.fit_automl(), 1 - margins_vote)])
 
 
 def propose(situation: Situation, committee: Committee, curves: Sequence[Curve], count: int) -> Proposal:
@@ -86,10 +80,6 @@ def choice_value(schemes: SchemeModel, codes: Floats) -> Acquired:
     deviation = ENSEMBLE_OVERCONFIDENCE * gains.std(axis=0) + 1e-9
     improvements = deviation * norm.pdf(mean / deviation) + mean * norm.cdf(mean / deviation)
     return Acquired(improvements.max(axis=1), forecast.member_chances.std(axis=0).max(axis=1))
-
-
-def _candidate_chances(schemes: SchemeModel, codes: Floats) -> Floats:
-    return schemes.forecast(codes).member_chances[..., 0]
 
 
 def _with_focus(proposal: Proposal, situation: Situation, acquisition: Acquisition, count: int) -> Proposal:

@@ -33,7 +33,7 @@ class Prior(NamedTuple):
     deviations: tuple[float, float, float]
 
 
-WITH_SCHEME_MODEL = Prior(means=(0.7, 0.2, 0.0), deviations=(0.3, 0.15, 0.12))
+WITH_SCHEME_MODEL = Prior(means=(0.8, 0.15, 0.0), deviations=(0.35, 0.15, 0.12))
 LABELS_ALONE = Prior(means=(1.0, 1.0, 0.0), deviations=(0.3, 0.5, 0.5))
 
 

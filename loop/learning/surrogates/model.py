@@ -33,6 +33,7 @@ class Model:
 
     @staticmethod
     def calibrated(rule: LabelRule, label: LabelModel, schemes: SchemeModel | None, validation: Examples) -> "Model":
+        """`validation` is what the models have not learned from."""
         prior = WITH_SCHEME_MODEL if schemes else LABELS_ALONE
         if not len(validation):
             return Model(rule, label, schemes, Calibration(*prior.means))
@@ -76,7 +77,7 @@ class Model:
     @staticmethod
     def load(rule: LabelRule, label: LabelModel, schemes_text: str) -> "Model":
         parts = json.loads(schemes_text)
-        schemes = parts["schemes"] and SchemeModel.load(label.space, parts["schemes"])
+        schemes = parts["schemes"] and SchemeModel.load(label.space, rule, parts["schemes"])
         return Model(rule, label, schemes, Calibration(**parts["calibration"]))
 
 

@@ -30,7 +30,8 @@ STEPS_PER_ROOT_ROW = 50
 STEP_LIMITS = (300, 6000)
 WARM_UP_STEPS = 50
 LEARNING_RATE = 0.02
-WEIGHT_DECAY = 0.1
+WEIGHT_DECAY_ROWS = 200  # the decay is this over the rows, within its limits
+WEIGHT_DECAY_LIMITS = (0.1, 0.3)
 MEAN_RATE, SQUARE_RATE = 0.1, 0.01  # of Adam's running averages of the gradient and of its square
 STORED_DECIMALS = 4
 
@@ -79,6 +80,7 @@ def _train_group(
         weights[:] = rng.normal(0, weights.shape[1] ** -0.5, weights.shape)
 
     steps = int(np.clip(STEPS_PER_ROOT_ROW * math.sqrt(len(inputs)), *STEP_LIMITS))
+    weight_decay = float(np.clip(WEIGHT_DECAY_ROWS / len(inputs), *WEIGHT_DECAY_LIMITS))
     batches = rng.choice(len(inputs), (steps, MEMBERS_PER_GROUP, min(BATCH_ROWS, len(inputs))), p=shares)
     mean_slopes, mean_squares = np.zeros_like(slopes), np.zeros_like(slopes)
     for step, rows in enumerate(batches):
@@ -88,7 +90,7 @@ def _train_group(
         mean_slopes += MEAN_RATE * (slopes - mean_slopes)
         mean_squares += SQUARE_RATE * (slopes * slopes - mean_squares)
         rate = LEARNING_RATE * min((step + 1) / WARM_UP_STEPS, 1) * (1 - step / steps)
-        parameters -= rate * (mean_slopes / (np.sqrt(mean_squares) + 1e-6) + WEIGHT_DECAY * parameters)
+        parameters -= rate * (mean_slopes / (np.sqrt(mean_squares) + 1e-6) + weight_decay * parameters)
         if step % WARM_UP_STEPS == 0:
             # An idle unit's averages decay to subnormal numbers, on which a CPU is a hundred times slower.
             mean_slopes[np.abs(mean_slopes) < 1e-20] = 0

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loop.core.score import DELAY, THROUGHPUT
+from loop.core.measurements import Measurements
+from loop.core.score import DELAY, FAILURE_PENALTY, MISS_PENALTY, THROUGHPUT, LabelRule
 from loop.core.threads import in_blocks
 from loop.learning.surrogates.kernel_expansion import directions
 from loop.learning.surrogates.neural_ensemble import Array, NeuralEnsemble
@@ -19,6 +20,7 @@ from scenarios.space import Space
 LOG_SHORTFALL_LIMITS = (-8, 8)
 PIECE_CENTRES = (-1.3, -0.4, 0.4, 1.3)
 FEW_VALUES = 8
+TYPICAL_WEIGHT = 0.4
 
 
 class Heads(NamedTuple):
@@ -117,6 +119,7 @@ class Forecast(NamedTuple):
 @dataclass(frozen=True)
 class SchemeModel:
     space: Space
+    rule: LabelRule
     networks: NeuralEnsemble
     regret_scale: float
     scales: list[MetricScale]
@@ -137,24 +140,27 @@ class SchemeModel:
             metrics[scale.name] = scale.decode(metric_targets[:, index], reference)
         chances = softmax(np.where(can_win, heads.winners, -np.inf))
         shortfalls = self.regret_scale * np.exp(np.clip(heads.shortfalls, *LOG_SHORTFALL_LIMITS))
-        return Forecast(
-            member_regrets=(1 - chances[..., :schemes]) * shortfalls,
-            member_chances=chances,
-            miss_chances=logistic(heads.misses).mean(axis=0) * self.has_missed,
-            failure_chances=logistic(heads.failures).mean(axis=0) * self.has_failed,
-            metrics=metrics,
-        )
+        learned_regrets = (1 - chances[..., :schemes]) * shortfalls
+        miss_chances = logistic(heads.misses).mean(axis=0) * self.has_missed
+        failure_chances = logistic(heads.failures).mean(axis=0) * self.has_failed
+
+        # A second estimate, which errs in other ways: the regret of the typical metrics.
+        scores = self.rule.objectives(Measurements.of(metrics))
+        scores -= MISS_PENALTY * miss_chances + FAILURE_PENALTY * failure_chances
+        typical_regrets = np.fmax.reduce(scores, axis=1, keepdims=True) - scores
+        correction = np.nan_to_num(typical_regrets - learned_regrets)
+        return Forecast(learned_regrets + TYPICAL_WEIGHT * correction, chances, miss_chances, failure_chances, metrics)
 
     def dump(self) -> dict[str, Any]:
-        plain = {name: value for name, value in vars(self).items() if name != "space"}
+        plain = {name: value for name, value in vars(self).items() if name not in ("space", "rule")}
         return plain | {"networks": self.networks.dump(), "scales": [scale._asdict() for scale in self.scales]}
 
     @staticmethod
-    def load(space: Space, dumped: dict[str, Any]) -> "SchemeModel":
+    def load(space: Space, rule: LabelRule, dumped: dict[str, Any]) -> "SchemeModel":
         networks = NeuralEnsemble.load(dumped["networks"])
         scales = [MetricScale(**scale) for scale in dumped["scales"]]
         plain = {name: value for name, value in dumped.items() if name not in ("networks", "scales")}
-        return SchemeModel(space, networks, scales=scales, **plain)
+        return SchemeModel(space, rule, networks, scales=scales, **plain)
 
 
 # SciPy has these two, but it takes longer to load than `recommend` takes to run.

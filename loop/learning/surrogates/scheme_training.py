@@ -29,9 +29,9 @@ KNEE_SHARE = 0.02  # of a metric's median size
 REAL_ROW_WEIGHT = 4.0  # against a row of the low-fidelity prior
 MAX_SHORTFALL_ERROR = 10.0
 # Each task's weight in the loss.
-SHORTFALL_WEIGHT = 0.15
-WINNER_WEIGHT = 0.2
-EVENT_WEIGHT = 0.2
+SHORTFALL_WEIGHT = 0.05
+WINNER_WEIGHT = 0.05
+EVENT_WEIGHT = 0.1
 SCORED_METRICS_WEIGHT = 1.0
 OTHER_METRICS_WEIGHT = 0.15
 
@@ -78,6 +78,7 @@ def fit_scheme_model(
 
     return SchemeModel(
         space=space,
+        rule=rule,
         networks=neural_ensemble.train(inputs, row_weights / row_weights.sum(), outputs, gradient, rng),
         regret_scale=regret_scale,
         scales=scales,

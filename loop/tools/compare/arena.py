@@ -5,7 +5,6 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from emulators.base import Outcome
 from emulators.launch import Launcher
 from loop.core.examples import Examples
 from loop.core.score import UNKNOWN, Labels
@@ -14,7 +13,7 @@ from loop.engine.closed_loop import Loop, RunResult
 from loop.engine.launching import FailureWatch, launch
 from loop.engine.wanted import WantedRun, wanted_run
 from loop.learning.strategies.base import TableView
-from loop.storage.rows import RunRow, conditions_text
+from loop.storage.rows import conditions_text
 from loop.tools.advice.dataset import Dataset
 from loop.tools.compare.plan import Plan
 from scenarios.errors import InputError
@@ -65,7 +64,12 @@ class Emulated:
         keys = [(scenario, run.scheme) for scenario, run in zip(ids, wanted, strict=True)]
         self._make(keys)
         cached = [self._cache.ledger.runs[key] for key in keys]
-        loop.tell([_result(run.scenario_id, row) for run, row in zip(wanted, cached, strict=True)])
+        loop.tell(
+            [
+                RunResult(run.scenario_id, run.scheme, row.outcome, row.emulator, row.version, row.seed)
+                for run, row in zip(wanted, cached, strict=True)
+            ]
+        )
 
     def _ids_of(self, scenarios: Sequence[Scenario]) -> list[int]:
         texts = [conditions_text(scenario) for scenario in scenarios]
@@ -83,9 +87,15 @@ class Emulated:
                 raise InputError(message)
 
 
-def _result(scenario_id: int, row: RunRow) -> RunResult:
-    outcome = Outcome(row.cause, detail=row.detail) if row.state.is_failure else Outcome.of(row.metrics)
-    return RunResult(scenario_id, row.scheme, outcome, row.emulator, row.version, row.seed)
+def split_rows(labels: Labels, rng: np.random.Generator) -> list[Labels]:
+    """The rows of the start, the test set and the pool. Every class is split alike, and has a row in the start."""
+    shuffled = rng.permutation(len(labels))
+    positions = np.empty(len(labels))
+    for label in np.unique(labels):
+        rows = shuffled[labels[shuffled] == label]
+        positions[rows] = np.arange(len(rows)) / len(rows)
+    parts = np.searchsorted(np.cumsum(TABLE_SHARES), positions[shuffled], side="right")
+    return [shuffled[parts == part] for part in range(3)]
 
 
 class Tabled:
@@ -96,15 +106,9 @@ class Tabled:
         self._pool_labels: dict[str, int] = {}
 
     def split(self, repeat: int) -> Split:
-        """Every class is split in the same shares, and has a row in the start."""
         examples = self._dataset.examples
-        shuffled = np.random.default_rng([self._seed, repeat]).permutation(len(examples))
-        positions = np.empty(len(examples))
-        for label in np.unique(examples.labels):
-            rows = shuffled[examples.labels[shuffled] == label]
-            positions[rows] = np.arange(len(rows)) / len(rows)
-        parts = np.searchsorted(np.cumsum(TABLE_SHARES), positions[shuffled], side="right")
-        start, test, pool = (examples[shuffled[parts == part]] for part in range(3))
+        parts = split_rows(examples.labels, np.random.default_rng([self._seed, repeat]))
+        start, test, pool = (examples[rows] for rows in parts)
         pool_texts = map(conditions_text, self._dataset.space.scenarios(pool.codes))
         self._pool_labels = dict(zip(pool_texts, pool.labels.tolist(), strict=True))
         return Split(start.codes, pool.codes, test, start.labels, self._dataset.view())
