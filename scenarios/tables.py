@@ -164,17 +164,13 @@ class Table:
             cells = {split_amount(text)[0] for text in cells}
         return sum(map(is_number, cells)) > len(cells) / 2
 
-    def columns(
-        self, parsed: Mapping[str, list[Any]] | None = None, without: Collection[str] = ()
-    ) -> dict[str, list[Any]]:
-        """The columns for output: the `parsed` ones in place of their cells, and the others as they were."""
-        columns, left_out = {}, set(map(column_key, without))
+    def columns(self) -> dict[str, list[Any]]:
+        """The cells as they were given, for output. A column with neither a name nor a value is left out."""
+        columns = {}
         for index, name in enumerate(self.names):
-            key = column_key(name)
-            if parsed and key in parsed:
-                columns[key] = parsed[key]
-            elif key not in left_out and (key or any(row[index] for row in self.cells)):
-                columns[name or f"column_{index + 1}"] = [row[index] for row in self.cells]
+            cells = [row[index] for row in self.cells]
+            if column_key(name) or any(cells):
+                columns[name or f"column_{index + 1}"] = cells
         return columns
 
     @cached_property

@@ -25,6 +25,7 @@ def log_range(low, high):
 
 STUDIES = {
     "default": {},
+    "delay": {"label": {"objective": "delay", "rivals": ["cubic", "bbr", "ledbat", "copa-pantheon"]}},
     "ledbat": {
         "space": {
             "rate_mbps": log_range(2, 60),
@@ -34,19 +35,7 @@ STUDIES = {
             "flows": {"low": 1, "high": 6},
             "duration_s": 10,
         },
-        "label": {"candidate": "ledbat", "rivals": ["cubic", "bbr", "vegas", "copa"]},
-    },
-    "ratio": {
-        "space": {
-            "rate_mbps": log_range(1, 50),
-            "delay_ms": log_range(5, 150),
-            "loss_rate": log_range(1e-5, 0.03),
-            "queue_packets": log_range(10, 500),
-            "queue": {"choices": ["droptail", "codel"]},
-            "flows": {"low": 1, "high": 3},
-            "duration_s": 10,
-        },
-        "label": {"candidate": "bbr", "rivals": ["scream", "cubic", "ledbat", "copa"], "objective": "ratio"},
+        "label": {"candidate": "ledbat", "rivals": ["cubic", "bbr", "vegas", "copa"], "objective": "delay"},
     },
 }
 START = 60
@@ -97,7 +86,7 @@ def contests(ablate):
     yield {"uncertainty": peer("uncertainty"), "qbc": peer("qbc")}, 560, 6, {}
     yield {"focused": focused}, 560, 6, {}
     if ablate:
-        yield {"focused, no margins": replace(focused, fit=Situation.fit_automl)}, 560, 6, {}
+        yield {"focused, no margins": replace(focused, fit=Situation.fit_automl, learns_margins=False)}, 560, 6, {}
         yield {"focused, no regions": replace(focused, propose=uniform)}, 560, 6, {}
         yield {"focused, no skipping": focused}, 560, 6, {"focus": {"skip_runs": False}}
 

@@ -20,7 +20,7 @@ from loop.engine.telling import take
 from loop.engine.told_tables import ID_COLUMN, Told, read_told
 from loop.storage import database, resuming
 from loop.storage.ledger import Ledger
-from loop.storage.snapshot import Snapshot
+from loop.storage.snapshot import Snapshot, stored_model
 from loop.storage.store import Store
 from scenarios.conditions import ColumnMeanings
 from scenarios.errors import InputError
@@ -113,6 +113,8 @@ class Study:
 
         def vet(store: Store) -> None:
             stored = Snapshot.read(self.folder, store)  # whatever is damaged shows now, before anything is written
+            if stored.last_round:
+                stored_model(store, stored.settings, stored.last_round)
             resuming.refuse_unlike_settings(self.folder, store, self.settings)
             _refuse_unmeasured_metrics(stored, self.settings)
             if emulator:

@@ -11,7 +11,7 @@ from loop.storage.ledger import Ledger
 from scenarios.checked import fold
 from scenarios.errors import InputError, located
 from scenarios.features import Choice, Feature, Range
-from scenarios.network import DEFAULTS, Scenario, Value
+from scenarios.network import DEFAULT_QUEUE_PACKETS, DEFAULTS, Scenario, Value
 from scenarios.space import Space
 
 # An asked scenario may come back rounded: to two digits, or on a linear scale by this share of its range.
@@ -84,9 +84,10 @@ def _refuse_other_features(space: Space, given: Scenario) -> None:
 def _within(space: Space, given: Scenario) -> Scenario:
     """One from another kind of network would mix unlike data."""
     _refuse_other_features(space, given)
+    defaults = DEFAULTS | {"queue_packets": DEFAULT_QUEUE_PACKETS} | space.fixed
     scenario: dict[str, Value] = {}
     for name, feature in space.features.items():
-        value = given.get(name, space.fixed.get(name, DEFAULTS.get(name)))
+        value = given.get(name, defaults.get(name))
         if value is None:
             raise InputError(f"{name} is missing")
         if isinstance(feature, Choice):

@@ -37,7 +37,9 @@ class Findings:
     def read(folder: Path, store: Store) -> "Findings":
         settings, rounds = stored_settings(store), store.rounds()
         last = current_round(store, settings, rounds)
-        model = _model(store, settings, last) if last else None
+        model = stored_model(store, settings, last) if last else None
+        if isinstance(model, LabelModel):
+            model = _completed(model, Ledger(store, settings))
         return Findings(folder, settings, last, model, store.stopped())
 
     def required_model(self) -> Model:
@@ -84,16 +86,17 @@ def current_round(store: Store, settings: Settings, rounds: list[Round]) -> Roun
     return rounds[-1] if is_current else None
 
 
-def _model(store: Store, settings: Settings, last: Round) -> Model | None:
+def stored_model(store: Store, settings: Settings, last: Round) -> Model | LabelModel | None:
+    """A round of format 1 kept only its label model."""
     label_text, schemes_text = store.models(last.number)
     if label_text is None:
         return None
     label = LabelModel.load(settings.space, label_text)
-    if schemes_text is not None:
-        return Model.load(settings.label, label, schemes_text)
+    return label if schemes_text is None else Model.load(settings.label, label, schemes_text)
 
-    # The round is one of format 1, which kept no such model.
-    ledger = Ledger(store, settings)
-    with single_threaded_algebra():
-        schemes = fit_scheme_model(ledger.for_scheme_model(), settings, np.random.default_rng(settings.seed))
-        return Model.calibrated(settings.label, label, schemes, ledger.held_out())
+
+@single_threaded_algebra()
+def _completed(label: LabelModel, ledger: Ledger) -> Model:
+    rng = np.random.default_rng(ledger.settings.seed)
+    schemes = fit_scheme_model(ledger.for_scheme_model(), ledger.settings, rng)
+    return Model.calibrated(ledger.rule, label, schemes, ledger.held_out())

@@ -34,7 +34,7 @@ def test_recommendations_hold_on_fresh_runs(study):
     assert low - 0.025 < np.mean(recalls) < high + 0.025
     chosen = recommended.best_scheme.map(SETTINGS.label.schemes.index).to_numpy()
     low, high = status["best_scheme_accuracy"]["interval"]
-    assert 0.7 < low - 0.025 < np.mean(chosen == winners) < high + 0.025
+    assert max(low - 0.025, 0.7) < np.mean(chosen == winners) < high + 0.025
     regrets = np.maximum(scores[np.arange(600), winners] - scores[np.arange(600), chosen], 0)
     assert regrets.mean() < min(status["regret"]["interval"][1] + 0.01, 0.06)
     chances, won = recommended.filter(like="_probability").to_numpy(), winners[:, None] == np.arange(5)

@@ -58,8 +58,7 @@ def test_a_good_result_replaces_an_interrupted_one(tmp_path, way):
         if way == "import":
             loop.import_results(TABLES / f"{name}.csv", tmp_path)
         else:
-            rows = pd.read_csv(TABLES / f"{name}.csv").assign(queue_packets=100)
-            loop.Study(tmp_path, {"label": {"rivals": ["cubic"]}}).tell(rows)
+            loop.Study(tmp_path, {"label": {"rivals": ["cubic"]}}).tell(TABLES / f"{name}.csv")
     assert loop.export(tmp_path).best_scheme.tolist() == ["cubic"]
     assert loop.export(tmp_path, runs=True).status.tolist() == ["ok", "ok"]
 
@@ -114,7 +113,7 @@ def test_a_small_loss_may_be_rounded_but_not_be_another(tmp_path):
     ],
 )
 def test_a_wrong_row_stores_nothing(tmp_path, change, message):
-    good = pd.read_csv(TABLES / "finished.csv").assign(queue_packets=100).to_dict("records")
+    good = pd.read_csv(TABLES / "finished.csv").to_dict("records")
     study = loop.Study(tmp_path)
     with pytest.raises(loop.InputError, match=message):
         study.tell([good[0], good[1] | change])

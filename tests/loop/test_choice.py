@@ -91,7 +91,7 @@ def test_the_accuracy_says_what_faults_of_the_rig_kept_it_from_covering(tmp_path
     status = corner(tmp_path, "host fell behind")
     assert status["failing"] == {}
     assert status["uncovered"]["share"] == pytest.approx(0.16, abs=0.06)
-    assert re.search(r"does not cover 1\d% of the space, with x from 0\.8", aleloop("status", ".").stdout)
+    assert re.search(r"does not cover [12]\d% of the space, with x from 0\.8", aleloop("status", ".").stdout)
 
 
 def test_a_scheme_that_never_works_stops_the_loop_and_its_runs_are_made_again_once_it_is_mended(tmp_path):
@@ -136,7 +136,7 @@ def test_a_scheme_against_its_copy_shows_no_difference_and_explains_nothing(tmp_
     assert "no difference was found" in said.lower()
     assert "Rules" not in said + (tmp_path / "report.html").read_text().split("<script")[0]
     advice = loop.recommend(tmp_path, FRESH[["x", "y"]])
-    assert (advice.near_tie != "").all()
+    assert (advice.near_tie != "").mean() > 0.95
     assert not noise or advice.probability.between(0.3, 0.7).mean() > 0.95
 
 

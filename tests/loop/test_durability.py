@@ -79,6 +79,7 @@ def test_random_damage_never_gives_a_traceback_or_touches_a_refused_store(tmp_pa
         start, length = rng.integers(len(sound) - 64), rng.choice([1, 8, 64])
         path.write_bytes(harmed := sound[:start] + rng.bytes(length) + sound[start + length :])
         try:
+            loop.recommend(tmp_path, x=0.5, y=0.5, z=0.5)
             loop.export(tmp_path, runs=True)
         except loop.InputError:
             refusals += 1

@@ -63,7 +63,7 @@ def test_format_1s_copa_is_pantheons_and_its_runs_are_kept_when_it_goes_on(tmp_p
 
 def test_format_1s_failures_keep_a_scheme_from_being_advised(tmp_path):
     unpack("format-1-failures", tmp_path)
-    assert loop.recommend(tmp_path, x=0.03, y=0.3, z=0.1).fails[0] == "a"
+    assert loop.recommend(tmp_path, x=0.08, y=0.85, z=0.5).fails[0] == "a"
     toy = Toy()
     assert run_toy(tmp_path, toy, None)["uncovered"]["share"] > 0
     assert not toy.calls

@@ -203,11 +203,11 @@ def test_review_decisions_are_obeyed_and_stored(tmp_path):
 
 
 @pytest.mark.parametrize("preset", ["default", "paper", "cellular", "competing"])
-def test_each_preset_gives_both_labels(tmp_path, preset):
+def test_each_preset_has_more_than_one_best_scheme(tmp_path, preset):
     try:
         loop.run(tmp_path / "s", loop.init(tmp_path / "s.toml", preset), max_scenarios=60, report=False)
     except loop.InputError as error:
         if "no such trace" not in str(error):
             raise
         skip_unless_ci(str(error))
-    assert 0.1 < loop.export(tmp_path / "s").label.mean() < 0.9
+    assert loop.export(tmp_path / "s").best_scheme.value_counts(normalize=True).max() < 0.9

@@ -122,6 +122,7 @@ class SchemeModel:
     rule: LabelRule
     networks: NeuralEnsemble
     regret_scale: float
+    highest_regrets: list[float]  # that each scheme was seen to have; where it never loses, a network may say anything
     scales: list[MetricScale]
     # What was never seen gets a chance of 0. For each scheme, whether it did so; then whether none ever qualified.
     has_missed: list[bool]
@@ -140,7 +141,7 @@ class SchemeModel:
             metrics[scale.name] = scale.decode(metric_targets[:, index], reference)
         chances = softmax(np.where(can_win, heads.winners, -np.inf))
         shortfalls = self.regret_scale * np.exp(np.clip(heads.shortfalls, *LOG_SHORTFALL_LIMITS))
-        learned_regrets = (1 - chances[..., :schemes]) * shortfalls
+        learned_regrets = (1 - chances[..., :schemes]) * np.minimum(shortfalls, self.highest_regrets)
         miss_chances = logistic(heads.misses).mean(axis=0) * self.has_missed
         failure_chances = logistic(heads.failures).mean(axis=0) * self.has_failed
 

@@ -81,6 +81,7 @@ def fit_scheme_model(
         rule=rule,
         networks=neural_ensemble.train(inputs, row_weights / row_weights.sum(), outputs, gradient, rng),
         regret_scale=regret_scale,
+        highest_regrets=targets.regrets.max(axis=0).tolist(),
         scales=scales,
         has_missed=(targets.misses.sum(axis=0) > 0).tolist(),
         has_failed=(targets.failures.sum(axis=0) > 0).tolist(),
