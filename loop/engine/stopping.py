@@ -87,5 +87,6 @@ def _gain_is_small(validation: Examples, before: Labels, after: Labels) -> bool:
     labels, weights = validation.labels, validation.weights
     gain = balanced_accuracy(labels, after, weights) - balanced_accuracy(labels, before, weights)
     shares = weights / np.bincount(labels, weights)[labels] / 2
-    standard_error = np.sqrt(np.sum(shares[before != after] ** 2) + np.mean(shares**2))
+    unseen = shares.max() ** 2  # where one class is rare, a single further scenario could change much
+    standard_error = np.sqrt(np.sum(shares[before != after] ** 2) + unseen)
     return bool(gain + PLATEAU_Z * standard_error < PLATEAU_GAIN)
