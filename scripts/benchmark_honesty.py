@@ -21,6 +21,7 @@ from scenarios.sampling import sample
 CHANCE_EDGES = [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 1.001]
 MEANS = (
     *("accuracy", "regret", "best_scheme_accuracy", "under_half", "under_half_throughput", "accuracy_error"),
+    *("misses_limit", "regret_without_limits"),
     *("stated_share", "training_scenarios", "training_runs", "all_runs", "seconds"),
 )
 
@@ -37,6 +38,7 @@ def judge(folder, settings, fresh):
     advice = loop.recommend(folder, settings.space.scenarios(fresh.codes))
     chosen = np.arange(len(fresh)), advice.best_scheme.map(rule.schemes.index).to_numpy()
     regrets = rule.regrets(fresh.measurements)[chosen]
+    objectives = rule.objectives(fresh.measurements)
     throughput_mbps = fresh.measurements.metric(THROUGHPUT)
     true = {
         "accuracy": balanced_accuracy(fresh.labels, advice.label.to_numpy()),
@@ -46,7 +48,9 @@ def judge(folder, settings, fresh):
     intervals = {"accuracy": status["interval"]} | {name: status[name]["interval"] for name in list(true)[1:]}
     figures = status | true | {f"covers_{name}": low <= true[name] <= high for name, (low, high) in intervals.items()}
     figures |= {
-        "under_half": np.mean(regrets >= np.log(2) - 1e-9),  # a miss of the throughput floor counts as one
+        "under_half": np.mean(regrets > np.log(2) + 1e-9),
+        "misses_limit": np.mean(~rule.qualifies(fresh.measurements)[chosen]),
+        "regret_without_limits": np.mean(objectives.max(axis=1) - objectives[chosen]),
         "under_half_throughput": np.mean(throughput_mbps[chosen] < throughput_mbps.max(axis=1) / 2),
         "accuracy_error": status["balanced_accuracy"] - true["accuracy"],
         "stated_share": advice.probability.mean(),

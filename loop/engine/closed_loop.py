@@ -17,7 +17,7 @@ from loop.engine.clock import Clock
 from loop.engine.method import Method
 from loop.engine.schedule import Schedule
 from loop.engine.wanted import WantedRun, next_runs, note_skipped_runs
-from loop.storage.ledger import Ledger
+from loop.storage.ledger import Ledger, RunKey
 from loop.storage.rows import ELSEWHERE, RunRow
 
 if TYPE_CHECKING:
@@ -31,6 +31,10 @@ class RunResult(NamedTuple):
     emulator: str
     version: str = ELSEWHERE
     seed: int | None = None
+
+    @property
+    def key(self) -> RunKey:
+        return self.scenario_id, self.scheme
 
 
 class Loop:
@@ -66,15 +70,6 @@ class Loop:
     def give_up(self, message: str) -> None:
         """Stop because runs keep failing."""
         self.store.set_stopped(Stopped(reason=StopReason.FAILURES, message=message))
-
-    def retry_after_failures(self) -> None:
-        """If it gave up, the cause is taken as mended: its own failed runs are no evidence, and are made again."""
-        stopped = self.store.stopped()
-        if stopped and stopped.reason == StopReason.FAILURES:
-            own_failures = [run for run in self.ledger.failures() if run.version != ELSEWHERE]
-            with self.store.transaction():
-                self.ledger.record([run._replace(state=RunState.INTERRUPTED) for run in own_failures])
-                self.store.set_stopped(None)
 
     @cached_property
     def _rounds(self) -> "Rounds":

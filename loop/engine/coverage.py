@@ -34,7 +34,7 @@ def failing_parts(ledger: Ledger) -> dict[str, Part]:
 def uncovered_part(ledger: Ledger) -> Part | None:
     """The scenarios that failures left without a label."""
     has_failure = np.zeros(len(ledger), bool)
-    has_failure[[run.scenario for run in ledger.failures()]] = True
+    has_failure[[run.scenario for run in ledger.failures() if run.state.is_finished]] = True
     is_labelled = ledger.labels() != UNKNOWN
     is_uncovered = has_failure & ~is_labelled
     if not is_uncovered.any():

@@ -6,6 +6,7 @@ from loop.storage.snapshot import Snapshot
 from scenarios.wording import scheme_name
 
 GUESSING = 0.5  # the balanced accuracy of any model that knows nothing
+MIN_UNCHECKED_SCENARIOS = 30  # that a study needs if it has no accuracy, as one of imported results may not
 
 
 def why_nothing_was_found(study: Snapshot) -> str | None:
@@ -15,6 +16,8 @@ def why_nothing_was_found(study: Snapshot) -> str | None:
         return None
     if study.ledger.examples().has_one_class:
         return f"No boundary was found. {one_class_advice(study.ledger)}"
+    if last.accuracy is None and last.training_scenarios < MIN_UNCHECKED_SCENARIOS:
+        return f"No boundary was found: {last.training_scenarios} scenarios are too few, and no accuracy is measured."
     if last.accuracy and last.accuracy.low <= GUESSING:
         rivals = scheme_name(rule.rivals[0]) if len(rule.rivals) == 1 else "its rivals"
         return (

@@ -32,6 +32,11 @@ if TYPE_CHECKING:
 
     from loop.learning.strategies.review import Reviewer
 
+OLD_MEANING = (
+    "The study was made by aleloop 0.1, so its file keeps the defaults and the Copa of that version. "
+    'For today\'s, add failures = "lose" under [label].'
+)
+
 
 class Study:
     """Without `settings`, an existing study keeps its own. `options` are those of `aleloop run`.
@@ -56,7 +61,6 @@ class Study:
 
     def wanted_rows(self) -> Rows:
         with self._loop(self._method) as loop:
-            loop.retry_after_failures()
             wanted = loop.ask()
         records = [
             {
@@ -85,7 +89,6 @@ class Study:
         launcher.check()
         method = replace(self._method, reviewer=review, on_round=lambda _: on_round())
         with self._loop(method, launcher.emulator) as loop:
-            loop.retry_after_failures()
             if not loop.store.stopped():
                 forecast = Forecast(loop.schedule, launcher, self._progress)
                 forecast.announce()
@@ -104,7 +107,7 @@ class Study:
             given = load_settings(source)
             meant = resuming.as_the_study_means(store, given)
         if meant is not given:
-            self._progress.say("The study was made by aleloop 0.1, so its file keeps the rule that it gave then.")
+            self._progress.say(OLD_MEANING)
         return meant
 
     @contextlib.contextmanager
@@ -127,8 +130,13 @@ class Study:
 
 
 def _refuse_unmeasured_metrics(stored: Snapshot, settings: Settings) -> None:
-    measured = {name for run in stored.ledger.runs.values() for name in run.metrics}
-    missing = [name for name in settings.label.needed_metrics if name not in measured]
-    if measured and missing:
-        known = ", ".join(sorted(measured))
-        raise InputError(f"{stored.folder}: the score needs {missing[0]}, and the study's runs have only {known}")
+    """Runs that lack a metric of the score would drop out of the study unseen."""
+    results = [
+        run for run in stored.ledger.runs.values() if run.metrics and run.scheme in stored.settings.label.schemes
+    ]
+    for name in settings.label.needed_metrics:
+        if lacking := sum(name not in run.metrics for run in results):
+            raise InputError(
+                f"{stored.folder}: the score needs {name}, which {lacking:,} of the study's {len(results):,} results "
+                "lack; first tell them again with that column, or use a new --out"
+            )

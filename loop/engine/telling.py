@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from emulators.base import OK, Outcome
 from loop.core.states import LABEL_ONLY, Role, RunState
 from loop.engine.closed_loop import Loop, RunResult
-from loop.engine.told_checks import all_within, asked_scenario, check_run
+from loop.engine.told_checks import all_within, asked_scenario, check_run, refuse_misnamed_schemes
 from loop.engine.told_tables import Told
 from loop.engine.wanted import open_scenarios
 from loop.storage.ledger import Ledger, RunKey
@@ -18,6 +18,7 @@ from scenarios.network import Scenario
 def take(loop: Loop, told: Sequence[Told]) -> int:
     """Store all of it or, after an InputError, none. Returns how many runs and labels were new."""
     ledger = loop.ledger
+    refuse_misnamed_schemes(ledger.rule.schemes, told)
     placement = Placement(ledger)
     spelt = all_within(ledger.space, told)
     # Good results go first, so that a failure never takes a place that one of them could fill.
@@ -34,7 +35,7 @@ def take(loop: Loop, told: Sequence[Told]) -> int:
     round_number = max((row.round for row in ledger.rows), default=0) + is_between_rounds
     origins = placement.new_origins
     roles = [Role.TRAINING if origin is None else Role.REPEAT for origin in origins]
-    results = [RunResult(*key, outcome, ledger.settings.emulator) for key, outcome in placement.outcomes.items()]
+    results = [_result(ledger, key, outcome) for key, outcome in placement.outcomes.items()]
     with ledger.store.transaction():
         plans = [LABEL_ONLY] * len(origins)
         ledger.add(placement.new_scenarios, Role.TRAINING, round_number, role=roles, repeat_of=origins, plan=plans)
@@ -42,11 +43,19 @@ def take(loop: Loop, told: Sequence[Told]) -> int:
     return len(results) + len(placement.labels)
 
 
+def _result(ledger: Ledger, key: RunKey, outcome: Outcome) -> RunResult:
+    """A run that only gains metrics keeps its origin."""
+    if ledger.state(*key) == RunState.OK:
+        stored = ledger.runs[key]
+        return RunResult(*key, outcome, stored.emulator, stored.version, stored.seed)
+    return RunResult(*key, outcome, ledger.settings.emulator)
+
+
 class Placement:
     """Where told results are to go. A scenario and its repeats are its *copies*, and each has a place for each scheme.
 
-    A result that is there already counts once. A good one replaces a failed or an interrupted one. A second good one
-    goes to a repeat, which is added if need be. A failure only ever fills an empty place.
+    A result that is there already counts once, and gains any new metrics. A good one replaces a failed or an
+    interrupted one. A second good one goes to a repeat, which is added if need be. A failure only fills an empty place.
     """
 
     def __init__(self, ledger: Ledger) -> None:
@@ -69,7 +78,11 @@ class Placement:
             self._place_label(own, item.label or 0)
             return
         is_asked = item.scenario_id is not None and self._may_fill(own, item.scheme, item.outcome)
-        if not is_asked and any(self._holds(copy, item.scheme, item.outcome) for copy in copies):
+        holders = [] if is_asked else [copy for copy in (own, *copies) if self._holds(copy, item.scheme, item.outcome)]
+        if holders:
+            _, known = self._occupant(holders[0], item.scheme)
+            if item.outcome.metrics.keys() - known.keys():
+                self.outcomes[holders[0], item.scheme] = Outcome.of(known | item.outcome.metrics)
             return
         free = [copy for copy in (own, *copies) if self._may_fill(copy, item.scheme, item.outcome)]
         if free:

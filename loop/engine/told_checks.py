@@ -1,7 +1,8 @@
 """Refuses told results that do not belong in a study: of another network or scheme, or that physics forbids."""
 
+import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from emulators.base import OK
 from emulators.physics import impossibility
@@ -47,6 +48,17 @@ def asked_scenario(ledger: Ledger, scenario_id: int, given: Scenario) -> Scenari
         if name in given and not _is_rounded(feature, asked[name], given[name]):
             raise InputError(f"{name} is {given[name]}, but {ID_COLUMN} {scenario_id} has {asked[name]}")
     return asked
+
+
+def refuse_misnamed_schemes(schemes: Sequence[str], told: Sequence[Told]) -> None:
+    """Asked scenarios may come with further schemes, but not with one that seems to stand for a missing one."""
+    first_rows = {item.scheme: item for item in reversed(told) if item.scheme and item.scenario_id is not None}
+    missing = [scheme for scheme in schemes if scheme not in first_rows]
+    for name, item in first_rows.items():
+        alike = difflib.get_close_matches(name, missing) or [own for own in missing if own.startswith(f"{name}-")]
+        if name not in schemes and (alike or len(missing) == len(schemes)):
+            hint = f"did you mean {alike[0]!r}?" if alike else f"it has {', '.join(schemes)}"
+            raise InputError(f"{item.place}: the study has no scheme {name!r}; {hint}")
 
 
 def check_run(settings: Settings, item: Told, scenario: Scenario) -> None:

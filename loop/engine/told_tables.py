@@ -66,9 +66,8 @@ def read_told(
         rows.append(Told(table.table.place(row), scenario, scenario_id=given_id))
 
     # What `ask` gave has a scheme in every row, which says nothing once a label has been put beside it.
-    is_labels = "label" in table and not (
-        "scheme" in table and any(name in table for name in needed_metrics or METRICS)
-    )
+    has_values = any(value is not None for name in needed_metrics or METRICS for value in table.numbers(name))
+    is_labels = "label" in table and not ("scheme" in table and has_values)
     metrics = {} if is_labels else _metric_columns(table, needed_metrics)
     told = _labels(table, rows) if is_labels else _runs(table, rows, metrics)
     for note in table.notes(also=[ID_COLUMN, *RUN_COLUMNS, *metrics]):

@@ -21,6 +21,7 @@ from scenarios.tables import Table, TableSource
 if TYPE_CHECKING:
     import pandas as pd
 
+OWN_FIGURES = ("probability", "regret", "failure_chance")  # of each scheme, beside its metrics
 CHANCE_DECIMALS = 4
 SIGNIFICANT_DIGITS = 4
 
@@ -69,7 +70,7 @@ def recommendation(
 
     added = _choice_columns(prediction, settings.label) | {"outside": outside_notes(table, settings, codes)}
     added |= _scheme_columns(prediction, settings.label)
-    metrics = list(prediction.forecast.metrics) if prediction.forecast else []
+    metrics = list(map(_column_of, prediction.forecast.metrics)) if prediction.forecast else []
     throughput_share = findings.last_round.throughput_share if findings.last_round else None
     return Recommendation(table.joined(added), settings.label, metrics, throughput_share)
 
@@ -113,11 +114,15 @@ def _figures(chances: Floats, forecast: Forecast) -> dict[str, Floats]:
     """Each is (rows, schemes). A scheme has no metrics where it is expected to fail."""
     figures = {"probability": chances.round(CHANCE_DECIMALS)}
     for name, values in forecast.metrics.items():
-        figures[name] = _rounded(np.where(forecast.is_failing, np.nan, values))
+        figures[_column_of(name)] = _rounded(np.where(forecast.is_failing, np.nan, values))
     figures["regret"] = forecast.regrets.round(CHANCE_DECIMALS)
     if forecast.failure_chances.any():
         figures["failure_chance"] = forecast.failure_chances.round(CHANCE_DECIMALS)
     return figures
+
+
+def _column_of(metric: str) -> str:
+    return f"measured_{metric}" if metric in OWN_FIGURES else metric
 
 
 def _unknown_figures(prediction: Prediction, rule: LabelRule) -> dict[str, Floats]:

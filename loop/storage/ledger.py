@@ -38,7 +38,7 @@ class Ledger:
         self.is_finished: Mask = np.empty((0, len(self.rule.schemes)), bool)
         self._has_result, self._has_failed = self.is_finished.copy(), self.is_finished.copy()
         self._metrics: dict[str, Floats] = {}
-        self._code_fingerprints: dict[str, str] = store.fact("fingerprints", {})
+        self._known_fingerprints: dict[str, dict[str, str]] = store.fact("fingerprints", {})
 
         self._take_scenarios(store.scenarios())
         current, outdated = self._split_by_fingerprint(store.runs())
@@ -75,9 +75,9 @@ class Ledger:
 
     def fingerprint(self, scheme: str, is_own_run: bool) -> str:
         """Of a run that is made now. One made elsewhere did not run this machine's code, so no edit outdates it."""
-        if is_own_run and scheme in self._code_fingerprints:
-            return self._code_fingerprints[scheme]
-        return parameters_fingerprint(self.settings.schemes.get(scheme, {}))
+        of_parameters = parameters_fingerprint(self.settings.schemes.get(scheme, {}))
+        with_code = self._known_fingerprints.get(scheme, {}).get(of_parameters, of_parameters)
+        return with_code if is_own_run else of_parameters
 
     def state(self, scenario: int, scheme: str) -> RunState:
         run = self.runs.get((scenario, scheme))
@@ -91,7 +91,7 @@ class Ledger:
 
     def failures(self) -> list[RunRow]:
         """The runs that gave no result, through the fault of the scheme or of the rig."""
-        return sorted(run for run in self.runs.values() if run.state.is_failure)
+        return sorted(run for run in self.runs.values() if run.cause)
 
     @property
     def runs_all(self) -> Mask:

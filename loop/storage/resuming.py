@@ -20,51 +20,54 @@ def stored_settings(store: Store) -> Settings:
 
 
 def as_the_study_means(store: Store, settings: Settings) -> Settings:
-    """The study file of a format 1 study keeps its meaning, for as long as it is not edited.
+    """For a study of format 1, a study file keeps the meaning that it had then, until it uses a newer word.
 
-    Its defaults and its `copa` meant other things then, so resuming with it would else change the rule unasked.
+    Its defaults and its `copa` meant other things, so resuming with it would else change the rule unasked.
     """
-    if store.fact("made_in_format") != 1 or "copa-pantheon" in settings.label.schemes:
-        return settings
     stored = stored_settings(store)
-    meant = Settings.parse(as_format_1_meant(settings.model_dump(exclude_unset=True), stored.emulator))
-    if meant.label != stored.label:
+    has_old_rule = store.fact("made_in_format") == 1 and stored.label.failures == "unlabelled"
+    has_new_words = "failures" in settings.label.model_fields_set or "copa-pantheon" in settings.label.schemes
+    if has_new_words or not has_old_rule:
         return settings
+    meant = Settings.parse(as_format_1_meant(settings.model_dump(exclude_unset=True), stored.emulator))
     return settings.model_copy(update={"label": meant.label, "schemes": meant.schemes, "stop": meant.stop})
 
 
 def go_on_with(store: Store, settings: Settings, emulator: Emulator | None) -> None:
-    """Store the settings, and the schemes' fingerprints. Whatever has changed opens a stopped study again."""
+    """Store the settings, and the schemes' fingerprints. A change opens a stopped study again.
+
+    So does coming back to one that stopped because runs kept failing.
+    """
     before, stopped = stored_settings(store), store.stopped()
     with store.transaction():
-        is_edited = update_fingerprints(store, before, settings, emulator)
-        if is_edited:
+        has_new_code = update_fingerprints(store, settings, emulator)
+        if has_new_code or _given_parameters(before) != _given_parameters(settings):
             store.set_facts(revision=store.fact("revision", 0) + 1)
-        if is_edited or before.model_dump() != settings.model_dump():
+        has_failed = stopped and stopped.reason == StopReason.FAILURES
+        if has_new_code or has_failed or before.model_dump() != settings.model_dump():
             store.set_facts(settings=settings.model_dump(mode="json"))
-            if not (stopped and stopped.reason == StopReason.FAILURES):  # that one is for the loop to open
-                store.set_stopped(None)
+            store.set_stopped(None)
 
 
-def update_fingerprints(store: Store, before: Settings, settings: Settings, emulator: Emulator | None) -> bool:
-    """Returns whether the code or the parameters of a scheme have changed."""
-    old: dict[str, str] = store.fact("fingerprints", {})
-    with_new_parameters = {
-        scheme
-        for scheme in before.schemes | settings.schemes
-        if before.schemes.get(scheme, {}) != settings.schemes.get(scheme, {})
-    }
-    new = {scheme: fingerprint for scheme, fingerprint in old.items() if scheme not in with_new_parameters}
-    if emulator is not None and isinstance(emulator, Fingerprinting):
-        for scheme in settings.label.schemes:
-            new[scheme] = _fingerprint(emulator, scheme, settings)
-            # Format 1 knew no fingerprints. What this version of the emulator ran then, it runs now.
-            unknown_code = parameters_fingerprint(settings.schemes.get(scheme, {}))
-            store.change_fingerprint(scheme, emulator.version, unknown_code, new[scheme])
-    if new != old:
-        store.set_facts(fingerprints=new)
-    with_new_code = {scheme for scheme in old.keys() & new.keys() if old[scheme] != new[scheme]}
-    return bool(with_new_code or with_new_parameters)
+def update_fingerprints(store: Store, settings: Settings, emulator: Emulator | None) -> bool:
+    """For each scheme and each set of its parameters, keep the last fingerprint seen. Returns whether one changed."""
+    if not isinstance(emulator, Fingerprinting):
+        return False
+    known: dict[str, dict[str, str]] = store.fact("fingerprints", {})
+    has_new_code = False
+    for scheme in settings.label.schemes:
+        of_parameters = parameters_fingerprint(settings.schemes.get(scheme, {}))
+        fingerprint = _fingerprint(emulator, scheme, settings)
+        has_new_code |= known.setdefault(scheme, {}).get(of_parameters, fingerprint) != fingerprint
+        known[scheme][of_parameters] = fingerprint
+        # Format 1 knew no fingerprints. What this version of the emulator ran then, it runs now.
+        store.change_fingerprint(scheme, emulator.version, of_parameters, fingerprint)
+    store.set_facts(fingerprints=known)
+    return has_new_code
+
+
+def _given_parameters(settings: Settings) -> dict[str, dict[str, float]]:
+    return {scheme: parameters for scheme, parameters in settings.schemes.items() if parameters}
 
 
 def _fingerprint(emulator: Fingerprinting, scheme: str, settings: Settings) -> str:

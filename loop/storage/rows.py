@@ -40,7 +40,7 @@ class RunRow(NamedTuple):
     @property
     def status(self) -> str:
         """As tables give it: "ok", "skipped", "interrupted", or the cause of a failure."""
-        return self.cause if self.state.is_failure else self.state.value
+        return self.cause or self.state.value
 
     @property
     def outcome(self) -> Outcome:

@@ -81,6 +81,27 @@ def test_a_second_measurement_is_one_repeat(tmp_path):
     assert loop.export(tmp_path, runs=True).role.tolist() == ["training"] * 3 + ["repeat"] * 3
 
 
+def test_a_run_gains_the_metrics_that_are_told_later_whatever_their_names(tmp_path):
+    study = loop.Study(tmp_path, TOY, emulator="command", max_scenarios=40)
+    runs = pd.DataFrame(toy_runs(study.ask().to_dict("records")))
+    study.tell(runs)
+    assert study.tell(runs[1:].assign(probability=7)) == len(runs) - 1
+    with pytest.raises(loop.InputError, match="needs probability, which 1 of"):
+        loop.Study(tmp_path, label={"objective": {"probability": 1}}).ask()
+    assert study.ask().empty
+    assert len(loop.export(tmp_path, runs=True)) == len(runs)
+    advice = loop.recommend(tmp_path, x=0.1, y=0.1, z=0.1).iloc[0]
+    assert (advice.a_measured_probability, 0.9 < advice.a_probability <= 1) == (7, True)
+
+
+def test_a_misnamed_scheme_is_refused_and_a_further_one_is_kept(tmp_path):
+    study = loop.Study(tmp_path, {"label": {"rivals": ["copa-pantheon"]}, "rounds": {"first": 2, "validation": 1}})
+    runs = loop.emulate(study.ask())
+    with pytest.raises(loop.InputError, match="no scheme 'copa'; did you mean 'copa-pantheon'"):
+        study.tell(runs.replace("copa-pantheon", "copa"))
+    assert study.tell(pd.concat([runs, runs[:1].assign(scheme="copa")])) == 7
+
+
 def test_told_runs_that_settle_a_label_are_not_added_to(tmp_path):
     study = loop.Study(tmp_path, TOY, emulator="command")
     study.tell(toy_runs([ROW | {"scheme": scheme} for scheme in "ab"]))

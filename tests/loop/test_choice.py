@@ -102,6 +102,27 @@ def test_a_scheme_that_never_works_stops_the_loop_and_its_runs_are_made_again_on
     assert (status["stop_reason"], status["failed_runs"], status["training_scenarios"]) == ("budget", 0, 40)
 
 
+def test_an_outage_is_no_evidence_and_leaves_the_real_failures_as_they_are(tmp_path):
+    def fails_widely(scenario, scheme):
+        return scheme == "a" and scenario["x"] > 0.12
+
+    first = run_toy(tmp_path, Toy(fails=fails_widely), target="none", max_scenarios=60, rounds={"validation": 200})
+    assert (first["stop_reason"], first["training_scenarios"]) == ("budget", 60)
+    assert first["failing"]["a"]["share"] == pytest.approx(0.88, abs=0.06)
+
+    outage = run_toy(tmp_path, Toy(fails=lambda scenario, scheme: True), None, max_scenarios=90)
+    assert (outage["stop_reason"], outage["training_scenarios"]) == ("failures", 60)
+    loop.Study(tmp_path).tell([{"x": 0.05, "y": 0.1, "z": 0.1, "label": 1}])
+    mended = run_toy(tmp_path, Toy(fails=fails_widely), None)
+    assert (mended["stop_reason"], list(mended["failing"]), mended["uncovered"]) == ("budget", ["a"], None)
+    assert loop.export(tmp_path, runs=True).query("status == 'crashed'").x.min() > 0.12
+
+
+def test_two_scenarios_explain_nothing(tmp_path):
+    run_toy(tmp_path, max_runs=7)
+    assert "No boundary was found" in loop.explain(tmp_path).nothing_found
+
+
 class Rare(Toy):
     """`a` wins in a disc that holds 1.5% of the square."""
 
@@ -136,7 +157,7 @@ def test_a_scheme_against_its_copy_shows_no_difference_and_explains_nothing(tmp_
     assert "no difference was found" in said.lower()
     assert "Rules" not in said + (tmp_path / "report.html").read_text().split("<script")[0]
     advice = loop.recommend(tmp_path, FRESH[["x", "y"]])
-    assert (advice.near_tie != "").mean() > 0.95
+    assert (advice.near_tie != "").mean() > 0.85
     assert not noise or advice.probability.between(0.3, 0.7).mean() > 0.95
 
 

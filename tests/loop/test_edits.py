@@ -38,11 +38,12 @@ def test_an_edit_makes_that_schemes_runs_again_and_undoing_it_brings_the_old_one
     assert loop.recommend(tmp_path, x=0.1, y=0.1, z=0.9).best_scheme[0] == "a"
 
 
-def test_a_new_parameter_outdates_told_runs_and_the_model_with_them(tmp_path):
-    run_toy(tmp_path, **BUDGET)
+def test_a_new_parameter_outdates_runs_and_the_model_with_them(tmp_path):
+    run_toy(tmp_path, Editable(), **BUDGET)
     study = loop.Study(tmp_path, TOY | {"schemes": {"c": {"gain": 2}}}, emulator="command", **BUDGET)
     assert set(study.ask().scheme) == {"c"}
     assert study.status()["balanced_accuracy"] is None
+    assert loop.Study(tmp_path, TOY, emulator="command", **BUDGET).ask().empty
 
 
 def test_on_sim_writing_out_a_default_is_no_edit_and_another_value_is(tmp_path):

@@ -57,13 +57,14 @@ def test_format_1s_copa_is_pantheons_and_its_runs_are_kept_when_it_goes_on(tmp_p
     assert "copa" not in set(after.scheme)
     assert after.loc[before.index].equals(before)
 
-    upgraded = loop.Study(tmp_path, {"label": {"objective": "ratio"}}, max_scenarios=100)
+    assert "copa" not in loop.Study(tmp_path, {"label": {"tie_margin": 0.1}}).settings.label.schemes
+    upgraded = loop.Study(tmp_path, {"label": {"failures": "lose"}}, max_scenarios=100)
     assert "copa" in set(upgraded.ask().scheme)
 
 
 def test_format_1s_failures_keep_a_scheme_from_being_advised(tmp_path):
     unpack("format-1-failures", tmp_path)
-    assert loop.recommend(tmp_path, x=0.08, y=0.85, z=0.5).fails[0] == "a"
+    assert loop.recommend(tmp_path, x=0.08, y=0.8, z=0.8).fails[0] == "a"
     toy = Toy()
     assert run_toy(tmp_path, toy, None)["uncovered"]["share"] > 0
     assert not toy.calls

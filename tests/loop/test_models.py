@@ -67,11 +67,11 @@ def wavy(codes, shift=0.0):
 def test_a_true_prior_saves_data_and_a_false_one_costs_little():
     fresh = wavy(sample(SQUARE, 2000, RNG))
 
-    def accuracy(count, guide):
+    def accuracy(count, prior):
         scores = []
         for seed in range(5):
             rng = np.random.default_rng(seed)
-            model = fit_margins(wavy(sample(SQUARE, count, rng)), RULE, SQUARE, rng, guide)
+            model = fit_margins(wavy(sample(SQUARE, count, rng)), RULE, SQUARE, rng, prior)
             scores.append(balanced_accuracy(fresh.labels, model.committee(0.5).predict(fresh.codes)))
         return np.mean(scores)
 
@@ -87,16 +87,16 @@ def test_sim_and_a_few_real_runs_do_as_well_as_many_real_runs_alone(tmp_path):
     study = Snapshot.of(tmp_path)
     settings, real = study.settings, study.ledger.examples()
 
-    def accuracies(count, guide):
+    def accuracies(count, prior):
         for rng in map(np.random.default_rng, range(8)):
             order = rng.permutation(len(real))
-            model = fit_margins(real[order[:count]], settings.label, settings.domain, rng, guide)
+            model = fit_margins(real[order[:count]], settings.label, settings.domain, rng, prior)
             test = real[order[100:]]
             yield balanced_accuracy(test.labels, model.committee(real.labels.mean()).predict(test.codes))
 
-    guided = list(accuracies(10, simulated_prior(settings, QUIET).margins))
-    assert np.mean(guided) > np.mean(list(accuracies(100, None)))
-    assert min(guided) > 0.8
+    with_prior = list(accuracies(10, simulated_prior(settings, QUIET).margins))
+    assert np.mean(with_prior) > np.mean(list(accuracies(100, None)))
+    assert min(with_prior) > 0.8
 
 
 def test_balanced_accuracy_is_scikit_learns():

@@ -84,6 +84,8 @@ def explain_study(
     meaning = f"{meaning_of_best(settings.label)} {throughput_cost_words(last.throughput_share if last else None)}"
     if why := why_nothing_was_found(study):
         return NothingFound(nothing_found=why, meaning=meaning.strip())
+    if last and last.accuracy is None:
+        meaning = f"{meaning.strip()} The model's accuracy has not been measured, so all this may be wrong."
     subject = Subject(settings.space, findings.required_model().candidate_chances, settings.domain)
     return _explain(subject, f"{scheme_name(settings.label.candidate)} is best", meaning.strip(), at, to)
 

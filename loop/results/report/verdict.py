@@ -54,7 +54,7 @@ def verdict(study: Snapshot, status: Status, explanation: Explanation | None) ->
     sentences["Why it stopped"] = status["message"] or "It has not."
     on_sim = (
         " These are simulated runs; `--emulator mahimahi` checks them with real packets."
-        if status["emulator"] == "sim"
+        if study.settings.traits.is_simulated
         else ""
     )
     sentences["Next"] = NEXT_STEPS[status["stop_reason"]] + (on_sim if explanation else "")

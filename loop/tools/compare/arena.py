@@ -10,7 +10,8 @@ from loop.core.examples import Examples
 from loop.core.score import UNKNOWN, Labels
 from loop.core.states import Role
 from loop.engine.closed_loop import Loop, RunResult
-from loop.engine.launching import FailureWatch, launch
+from loop.engine.failure_watch import FailureWatch
+from loop.engine.launching import launch
 from loop.engine.wanted import WantedRun, wanted_run
 from loop.learning.strategies.base import TableView
 from loop.storage.rows import conditions_text
@@ -47,8 +48,7 @@ class Emulated:
     def __init__(self, cache: Loop, launcher: Launcher, plan: Plan) -> None:
         self._cache, self._launcher, self._plan = cache, launcher, plan
         self._ids = {row.conditions: row.id for row in reversed(cache.ledger.rows)}
-        self._watch = FailureWatch(cache.ledger)
-        cache.retry_after_failures()
+        self._watch = FailureWatch(cache.ledger, launcher)
 
     def split(self, repeat: int) -> Split:
         settings, plan = self._cache.ledger.settings, self._plan
@@ -82,8 +82,7 @@ class Emulated:
         missing = [wanted_run(cache.ledger, *key) for key in keys if not cache.ledger.state(*key).is_finished]
         for results in launch(self._launcher, missing, cache.progress):
             cache.tell(results)
-            if message := self._watch.complaint(results):
-                cache.give_up(message)
+            if message := self._watch.complaint(result.key for result in results):
                 raise InputError(message)
 
 

@@ -137,7 +137,7 @@ def _arena(
     if isinstance(labeller, Dataset):
         return Tabled(labeller, settings.seed)
     resuming.refuse_other_version(out, cache, labeller.emulator.name, labeller.emulator.version)
-    resuming.update_fingerprints(cache, settings, settings, labeller.emulator)
+    resuming.update_fingerprints(cache, settings, labeller.emulator)
     return Emulated(Loop(Ledger(cache, settings), progress=progress), labeller, plan)
 
 
