@@ -1,6 +1,7 @@
 """Whether a study has found anything. One that has not says so, and explains nothing."""
 
 from loop.core.meaning import accuracy_words
+from loop.core.rounds import StopReason
 from loop.engine.one_class import one_class_advice
 from loop.storage.snapshot import Snapshot
 from scenarios.wording import scheme_name
@@ -16,6 +17,8 @@ def why_nothing_was_found(study: Snapshot) -> str | None:
         return None
     if study.ledger.examples().has_one_class:
         return f"No boundary was found. {one_class_advice(study.ledger)}"
+    if study.stopped and study.stopped.reason == StopReason.EXHAUSTED:
+        return None  # every scenario has been measured, so the answer rests on no estimate
     if last.accuracy is None and last.training_scenarios < MIN_UNCHECKED_SCENARIOS:
         return f"No boundary was found: {last.training_scenarios} scenarios are too few, and no accuracy is measured."
     if last.accuracy and last.accuracy.low <= GUESSING:

@@ -64,5 +64,5 @@ def test_a_lone_worker_with_one_thread_makes_the_runs(cluster, aleloop):
     worker = cluster.add_worker()
     tell_parent = """sh -c 'echo "{\\"throughput_mbps\\": $PPID, \\"delay_p95_ms\\": 1}"'"""
     options = ["--emulator=command", f"--command={tell_parent}", f"--scheduler={cluster.address}", "--jobs=1"]
-    rows = aleloop("emulate", "--rate-mbps=1", *options, env=cluster.environment).stdout.splitlines()[1:]
+    rows = aleloop("emulate", "--set=x=1", *options, env=cluster.environment).stdout.splitlines()[1:]
     assert [float(row.split(",")[3]) for row in rows] == [worker.pid] * 5
