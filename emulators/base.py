@@ -26,6 +26,7 @@ RIG_FAULTS = frozenset(
     {FELL_BEHIND, BAD_ANSWER, RIG_FAILED, SHELL_FAILED, "truncated log", "missing log", "wrong algorithm"}
 )
 METRICS = ("throughput_mbps", "delay_p95_ms", "loss_observed")
+VIDEO_METRICS = ("video_mbps", "video_delay_p95_ms", "freeze_share")
 TIMELINE_INTERVALS = 150
 
 SchemeParameters = Mapping[str, Mapping[str, Any]]
@@ -56,6 +57,8 @@ class Timeline(NamedTuple):
     received_bytes: NDArray[Any]
     received_packets: NDArray[Any]
     delay_sum_ms: NDArray[Any]
+    # Other values, one for each interval. A call has `target_mbps`, `video_mbps` and `video_delay_ms`.
+    series: Mapping[str, NDArray[Any]] = {}
 
     @property
     def times_s(self) -> NDArray[np.float64]:

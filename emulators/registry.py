@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from emulators.base import METRICS, Emulator, EmulatorOptions, SchemeParameters
+from emulators.base import METRICS, VIDEO_METRICS, Emulator, EmulatorOptions, SchemeParameters
 from scenarios.errors import unknown
+from scenarios.network import BULK, VIDEO
 
 
 class Traits(NamedTuple):
@@ -12,14 +13,16 @@ class Traits(NamedTuple):
     is_simulated: bool  # its runs are cheap, and need no simulator as a prior
     knows_networks: bool  # scenarios are Networks, whose packets it sees; if not, features may have any name
     metrics: tuple[str, ...] | None  # what it reports; None if that is up to the user's program
+    workloads: tuple[str, ...] = (BULK, VIDEO)  # the first is its default
+    schemes: tuple[str, ...] | None = None  # if it has only a few, which no user can add to
 
 
 SIMULATOR = "sim"
 USERS_OWN = "command"
 EMULATORS = {
-    SIMULATOR: Traits(is_simulated=True, knows_networks=True, metrics=METRICS),
-    "mahimahi": Traits(is_simulated=False, knows_networks=True, metrics=METRICS),
-    "pantheon": Traits(is_simulated=False, knows_networks=True, metrics=METRICS),
+    SIMULATOR: Traits(is_simulated=True, knows_networks=True, metrics=METRICS + VIDEO_METRICS),
+    "mahimahi": Traits(is_simulated=False, knows_networks=True, metrics=METRICS + VIDEO_METRICS),
+    "pantheon": Traits(is_simulated=False, knows_networks=True, metrics=METRICS, workloads=(BULK,)),
     USERS_OWN: Traits(is_simulated=False, knows_networks=False, metrics=None),
 }
 

@@ -20,7 +20,7 @@ MAX_DURATION_S = 3600
 DEFAULT_QUEUE_PACKETS = 100
 START_SPREAD_MS = 20.0  # under Pantheon, flows that start together are separate processes
 WHOLE_NUMBERS = frozenset({"delay_ms", "queue_packets", "flows", "competing_flows"})
-TEXTS = frozenset({"trace", "queue"})
+TEXTS = frozenset({"trace", "queue", "workload"})
 
 # Both kinds of emulator run their queues with these: the defaults of RFC 8289 and RFC 8033.
 CODEL_TARGET_MS = 5
@@ -28,6 +28,9 @@ CODEL_INTERVAL_MS = 100
 PIE_TARGET_MS = 15
 PIE_BURST_MS = 150
 
+BULK, VIDEO = "bulk", "video"
+
+BitrateMbps = Annotated[float, Field(ge=0.01, le=100)]
 RateMbps = Annotated[float, Field(ge=0.01, le=MAX_RATE_MBPS)]
 
 
@@ -45,6 +48,13 @@ class Network(Checked):
     competing_flows: int = Field(default=0, ge=0, le=31)
     duration_s: float = Field(default=30.0, ge=1, le=MAX_DURATION_S)
 
+    # What the scheme under test sends. The defaults of a call are those of WebRTC, with its ceiling raised.
+    workload: Annotated[Literal["bulk", "video"], AnyCase] = "bulk"
+    call_fps: float = Field(default=30.0, ge=5, le=120)
+    call_min_mbps: BitrateMbps = 0.03
+    call_start_mbps: BitrateMbps = 0.3
+    call_max_mbps: BitrateMbps = 6.0
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         if (self.rate_mbps is None) == (self.trace is None):
@@ -53,6 +63,8 @@ class Network(Checked):
             raise InputError("give queue_packets or queue_bdp, not both")
         if self.flow_start_s(self.flows - 1) >= self.duration_s:
             raise InputError("flow_interval_s starts the last flow after the run has ended")
+        if self.call_min_mbps > self.call_max_mbps:
+            raise InputError("call_min_mbps must not be above call_max_mbps")
         if self.trace is not None:
             Trace.read(Path(self.trace))
         if self.queue_limit_packets > MAX_QUEUE_PACKETS:
@@ -62,8 +74,8 @@ class Network(Checked):
     @staticmethod
     def check_limits(name: str, value: float) -> None:
         """Refuse a number that no network could have. A whole-number condition may be fractional here."""
-        network = {"rate_mbps": 1, "delay_ms": 1, name: math.floor(value) if name in WHOLE_NUMBERS else value}
-        Network.parse(network)
+        lenient = {"rate_mbps": 1, "delay_ms": 1, "call_min_mbps": 0.01, "call_max_mbps": 100}
+        Network.parse(lenient | {name: math.floor(value) if name in WHOLE_NUMBERS else value})
 
     @cached_property
     def data_link(self) -> Trace:

@@ -17,9 +17,15 @@ TERMS = {
     "flow_interval_s": ("flow interval", "s", 1),
     "competing_flows": ("competing flows", "", 1),
     "duration_s": ("duration", "s", 1),
+    "call_fps": ("frame rate", "frames/s", 1),
+    "call_min_mbps": ("lowest bitrate", "Mbit/s", 1),
+    "call_start_mbps": ("first bitrate", "Mbit/s", 1),
+    "call_max_mbps": ("highest bitrate", "Mbit/s", 1),
 }
 SCHEME_NAMES = {
-    "scream": "SCReAM",
+    "scream": "SCReAM v1",
+    "scream2": "SCReAM v2",
+    "gcc": "GCC",
     "scream-pantheon": "Pantheon's SCReAM",
     "cubic": "Cubic",
     "bbr": "BBR",

@@ -71,7 +71,9 @@ def run_in_sandbox(session: str, job: Mapping[str, Any], deadline_s: float) -> O
             return Outcome(RIG_FAILED, detail=last_line(complaints.read()) or "the run was killed")
     fields = json.loads(answer)
     if timeline := fields.pop("timeline"):
-        fields["timeline"] = Timeline(timeline[0], *map(np.array, timeline[1:]))
+        duration_s, *totals, series = timeline
+        arrays = {name: np.array(values) for name, values in series.items()}
+        fields["timeline"] = Timeline(duration_s, *map(np.array, totals))._replace(series=arrays)
     return Outcome(**fields)
 
 

@@ -3,15 +3,17 @@
 import math
 
 from loop.core.rounds import Estimate
-from loop.core.score import DELAY, LabelRule
+from loop.core.score import DELAY, VIDEO_DELAY, LabelRule
 from scenarios.wording import number, percent, scheme_name
 
 OBJECTIVE_WORDS = {
     "ratio": "the highest throughput over 95th-percentile delay (twice the throughput is worth twice the delay)",
     "delay": "the lowest 95th-percentile delay",
     "throughput": "the highest throughput",
+    "video": "the highest video bitrate over 95th-percentile delay (twice the bitrate is worth twice the delay)",
 }
 DELAY_NOTE = "The delay is the packets' one-way time in the network, without any wait at the sender."
+VIDEO_DELAY_NOTE = "The delay is the age of the picture: it counts the send queue, the network, repairs and freezes."
 
 
 def meaning_of_best(rule: LabelRule) -> str:
@@ -24,6 +26,8 @@ def meaning_of_best(rule: LabelRule) -> str:
         )
     if DELAY in rule.needed_metrics:
         sentences.append(DELAY_NOTE)
+    if VIDEO_DELAY in rule.needed_metrics:
+        sentences.append(VIDEO_DELAY_NOTE)
     return " ".join(sentences)
 
 

@@ -30,10 +30,12 @@ NEAR_TIE = math.log(1.05)
 
 THROUGHPUT = "throughput_mbps"
 DELAY = "delay_p95_ms"
+VIDEO_DELAY = "video_delay_p95_ms"
 OBJECTIVES: dict[str, dict[str, float]] = {
     "ratio": {THROUGHPUT: 1, DELAY: -1},
     "delay": {DELAY: -1},
     "throughput": {THROUGHPUT: 1},
+    "video": {"video_mbps": 1, VIDEO_DELAY: -1},
 }
 
 
@@ -88,6 +90,15 @@ class LabelRule(Checked):
     floor_share: float = Field(default=0.5, ge=0, le=1)
     tie_margin: float = Field(default=0.0, ge=0)
     failures: Annotated[Literal["lose", "unlabelled"], AnyCase] = "lose"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_floor_for_video(cls, given: Any) -> Any:
+        """A call's delay counts what the sender holds back, so sending little cannot win, and no floor is needed."""
+        given = fold_keys(given)
+        if isinstance(given, Mapping) and fold(given.get("objective")) == "video":
+            return {"floor_mbps_per_flow": 0.0, **given}
+        return given
 
     @model_validator(mode="after")
     def _check_schemes(self) -> Self:

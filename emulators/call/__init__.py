@@ -1,0 +1,1 @@
+"""The workload `video`: one call, which any controller can carry."""
