@@ -2,26 +2,23 @@
 
 import os
 import socket
-import subprocess
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from emulators.base import SHELL_FAILED, Outcome, RunError
-from emulators.mahimahi.tap import DRAIN_INTERVAL_S, Tap, match, tos_of
-from emulators.processes import last_line
+from emulators.base import Outcome
 from emulators.real import stage
 from emulators.real.kernel_flows import start_kernel_flow
 from emulators.real.logs import Log
 from emulators.real.packets import judge
-from emulators.real.shells import OUTER_ADDRESS, outer_shells, queue_options, write_traces
+from emulators.real.path import LINK_LOG, start_shells, stop_shells
+from emulators.real.shells import OUTER_ADDRESS
 from emulators.real.system import in_spare_time, socket_beside
+from emulators.real.tap import DRAIN_INTERVAL_S, Tap, match, tos_of
 from scenarios.network import START_SPREAD_MS, Network
 
-LINK_LOG = stage.WORK / "link.log"
-SHELL_LOG = stage.WORK / "shells.log"
 LEAD_S = 0.05  # time to set every flow up before the first starts
 
 
@@ -36,7 +33,7 @@ def measure(job: Mapping[str, Any]) -> Outcome:
 
 def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
     start_flows = _kernel_flows if job["is_kernel"] else in_spare_time(_load_udp_flows, job)
-    shells, inner_pid = _start_shells(network)
+    shells, inner_pid = start_shells(network)
     taps = Tap(inner_pid, socket.PACKET_OUTGOING), Tap(os.getpid(), socket.PACKET_HOST)
     start_at = time.monotonic() + LEAD_S
     for _ in range(network.competing_flows):
@@ -48,24 +45,10 @@ def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
         for tap in taps:
             tap.drain()
     sent, received = (tap.finish() for tap in taps)
-    if shells.poll() is not None:
-        raise RunError(SHELL_FAILED, f"Mahimahi ended early: {last_line(SHELL_LOG.read_text())}")
-    shells.terminate()
+    stop_shells(shells)
     if job["keep_logs"]:
         np.savez(stage.WORK / "packets.npz", sent=sent, received=received)
     return in_spare_time(lambda: judge(match(sent, received, network.flows), network, Log.read(LINK_LOG).as_link()))
-
-
-def _start_shells(network: Network) -> tuple[subprocess.Popen[str], int]:
-    """The nested shells, and a process that idles in the innermost."""
-    link = ["mm-link", *map(str, in_spare_time(write_traces, network, stage.WORK)), f"--uplink-log={LINK_LOG}"]
-    command = [*outer_shells(network), *link, *queue_options(network), "--", "sh", "-c", "echo $$; exec cat"]
-    with SHELL_LOG.open("w") as log:
-        shells = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
-    assert shells.stdout
-    if not (inner_pid := shells.stdout.readline()):
-        raise RunError(SHELL_FAILED, f"Mahimahi did not start: {' '.join(SHELL_LOG.read_text().split())[:300]}")
-    return shells, int(inner_pid)
 
 
 RunUntil = Callable[[float], None]
