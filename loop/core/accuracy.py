@@ -70,6 +70,18 @@ def unseen_share_bound(count: int) -> float:
     return float(1 - MISS_RATE ** (1 / count)) if count else 1.0
 
 
+def student_critical_value(degrees_of_freedom: float, miss_rate: float = MISS_RATE) -> float:
+    """Of a two-sided interval, by Fisher's expansion (Abramowitz and Stegun, 26.7.5), since SciPy is slow to load."""
+    z = NormalDist().inv_cdf(1 - miss_rate / 2)
+    terms = [
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+    ]
+    return sum(term / degrees_of_freedom**power for power, term in enumerate(terms))
+
+
 def _critical_value(looks: int) -> float:
     """The miss rate is split over the looks (Bonferroni), so an interval holds at whichever the loop stops."""
     return NormalDist().inv_cdf(1 - MISS_RATE / 2 / looks)

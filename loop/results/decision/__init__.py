@@ -1,0 +1,1 @@
+"""Should we switch, for whom, and what do we gain?"""
