@@ -1,6 +1,6 @@
 """Features, values and regions in a network engineer's words and units."""
 
-from scenarios.features import Choice, Varying
+from scenarios.features import Choice, Range, Varying
 from scenarios.network import Value
 from scenarios.region import Box
 from scenarios.space import Space
@@ -22,6 +22,15 @@ TERMS = {
     "call_start_mbps": ("first bitrate", "Mbit/s", 1),
     "call_max_mbps": ("highest bitrate", "Mbit/s", 1),
 }
+COUNTS = ("flows", "competing_flows")  # the number goes before the word
+METRIC_TERMS = {
+    "throughput_mbps": ("throughput", "Mbit/s", 1),
+    "delay_p95_ms": ("p95 delay", "ms", 1),
+    "loss_observed": ("packet loss", "%", 100),
+    "video_mbps": ("video bitrate", "Mbit/s", 1),
+    "video_delay_p95_ms": ("p95 video delay", "ms", 1),
+    "freeze_share": ("time frozen", "%", 100),
+}
 SCHEME_NAMES = {
     "scream": "SCReAM v1",
     "scream2": "SCReAM v2",
@@ -35,6 +44,10 @@ SCHEME_NAMES = {
     "reno": "Reno",
     "vegas": "Vegas",
 }
+SCHEME_NOTES = {
+    "scream": "SCReAM v1 is version 1 of SCReAM (RFC 8298), not the version 2 that is to replace it.",
+    "scream-pantheon": "Pantheon's SCReAM is version 1 (RFC 8298), with faults of its client that cap its rate.",
+}
 
 
 def scheme_name(scheme: str) -> str:
@@ -42,7 +55,8 @@ def scheme_name(scheme: str) -> str:
 
 
 def term(name: str) -> tuple[str, str, int]:
-    return TERMS.get(name, (name, "", 1))
+    """Of a condition or a metric."""
+    return TERMS.get(name) or METRIC_TERMS.get(name, (name, "", 1))
 
 
 def axis_title(name: str) -> str:
@@ -57,6 +71,17 @@ def number(value: float) -> str:
     return f"{value:.3g}" if abs(value) >= 1e-4 else f"{value:.2g}"
 
 
+def round_code(axis: Range, code: float, tolerance: float = 0.015) -> float:
+    """The number with the fewest digits near `code`. `tolerance` is a share of the axis, on its scale."""
+    position = axis.to_unit(code)
+    for digits in range(1, 16):
+        rounded = float(f"{code:.{digits}g}")
+        is_close = abs(axis.to_unit(rounded) - position) <= tolerance
+        if is_close and axis.low <= rounded <= axis.high:
+            return rounded
+    return code
+
+
 def amount(name: str, value: Value, with_unit: bool = True) -> str:
     if isinstance(value, str):
         return value.rpartition("/")[2] if name == "trace" else value
@@ -68,6 +93,8 @@ def amount(name: str, value: Value, with_unit: bool = True) -> str:
 def condition(name: str, feature: Varying, low: float, high: float) -> str:
     """For example `rate 4.2 to 17 Mbit/s`."""
     word = term(name)[0]
+    if name in COUNTS and isinstance(feature, Range):
+        return _count(word, low, high)
     if isinstance(feature, Choice):
         return f"{word} {' or '.join(amount(name, c) for c in feature.choices[int(low) : int(high) + 1])}"
     if low == high:
@@ -79,9 +106,15 @@ def condition(name: str, feature: Varying, low: float, high: float) -> str:
     return f"{word} {amount(name, low, with_unit=False)} to {amount(name, high)}"
 
 
-def describe(space: Space, box: Box) -> str:
+def _count(plural: str, low: float, high: float) -> str:
+    if low == high:
+        return f"{number(low)} {plural.removesuffix('s') if low == 1 else plural}"
+    return f"{number(low)} {'or' if high - low == 1 else 'to'} {number(high)} {plural}"
+
+
+def describe(space: Space, box: Box, joint: str = ", ") -> str:
     parts = [condition(name, space.varying[name], *box[name]) for name in space.varying if name in box]
-    return ", ".join(parts) or "the whole space"
+    return joint.join(parts) or "the whole space"
 
 
 def percent(share: float) -> str:

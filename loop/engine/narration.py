@@ -3,12 +3,13 @@
 from loop.core.meaning import accuracy_words, shortfall
 from loop.core.rounds import Round
 from loop.core.settings import Settings
+from loop.engine.hot_spots import hot_spots
+from scenarios.features import Floats
 from scenarios.wording import describe, percent
 
-SHOWN_REGIONS = {"focus": 1, "ale": 3}
 
-
-def round_line(settings: Settings, summary: Round) -> str:
+def round_line(settings: Settings, summary: Round, chosen: Floats | None = None) -> str:
+    """`chosen` holds the codes of the scenarios that the round chose to emulate next, if it goes on."""
     runs = summary.training_runs + summary.validation_runs
     line = f"Round {summary.number}: {summary.training_scenarios:,} scenarios, {runs:,} runs in all. "
     if summary.accuracy:
@@ -17,15 +18,21 @@ def round_line(settings: Settings, summary: Round) -> str:
         line += "No accuracy yet: that needs scenarios of both kinds."
     if summary.regret:
         line += f" Regret {shortfall(summary.regret.estimate):.1%}."
-    return f"{line} {where_next(settings, summary)}".strip()
+    return line if chosen is None else f"{line} {where_next(settings, summary, chosen)}"
 
 
-def where_next(settings: Settings, summary: Round) -> str:
-    if summary.region_share is None:
-        return ""
-    for reason, shown in SHOWN_REGIONS.items():
-        if regions := [region for region in summary.regions if region.reason == reason]:
-            places = "; ".join(describe(settings.space, region.box) for region in regions[:shown])
-            more = f" and in {len(regions) - shown} more" if len(regions) > shown else ""
-            return f"The models disagree most at [{places}]{more}: {percent(summary.region_share)} of the space."
-    return "Sampling the whole space."
+def where_next(settings: Settings, summary: Round, chosen: Floats) -> str:
+    """The broad places in which the chosen scenarios lie thickest, each with how many it got."""
+    reasons = {region.reason for region in summary.regions}
+    if reasons == {"uniform"}:
+        return "Sampling the whole space."
+    spots = hot_spots(settings.domain, chosen)
+    if not spots:
+        return f"The next {len(chosen):,} are spread over the space: the models' doubts lie in no one place."
+    places: list[str] = []
+    for spot in spots:
+        count = f"{spot.scenarios:,} more" if places else f"{spot.scenarios:,} of the next {len(chosen):,}"
+        share = percent(spot.share)
+        places.append(f"{describe(settings.space, spot.box, joint=' with ')} ({count}, in {share} of the space)")
+    opening = "With no model yet, it samples most at" if "prior" in reasons else "The models disagree most at"
+    return f"{opening} {', and at '.join(places)}."

@@ -79,7 +79,8 @@ class Rounds:
             self._stop(fitted, stopping.EXHAUSTED)
             return
         fitted = _with_regions(fitted, situation, proposal)
-        self.progress.say(round_line(self.settings, fitted.summary))
+        if not self.method.is_trial:
+            self.progress.say(round_line(self.settings, fitted.summary, proposal.codes))
         if self.method.reviewer and proposal.regions:
             self._keep(fitted)  # so that the operator can see the round's plots
             self.method.on_round(fitted)
