@@ -23,6 +23,13 @@ EMULATORS = {
     SIMULATOR: Traits(is_simulated=True, knows_networks=True, metrics=METRICS + VIDEO_METRICS),
     "mahimahi": Traits(is_simulated=False, knows_networks=True, metrics=METRICS + VIDEO_METRICS),
     "pantheon": Traits(is_simulated=False, knows_networks=True, metrics=METRICS, workloads=(BULK,)),
+    "webrtc": Traits(
+        is_simulated=False,
+        knows_networks=True,
+        metrics=METRICS + VIDEO_METRICS,
+        workloads=(VIDEO,),
+        schemes=("gcc", "scream2"),
+    ),
     USERS_OWN: Traits(is_simulated=False, knows_networks=False, metrics=None),
 }
 
@@ -44,6 +51,10 @@ def make_emulator(
             from emulators.pantheon.emulator import Pantheon
 
             return Pantheon(parameters, options)
+        case "webrtc":
+            from emulators.webrtc.emulator import WebRtc
+
+            return WebRtc(parameters, options)
         case "command":
             from emulators.command import Command
 

@@ -7,11 +7,12 @@ import tempfile
 from pathlib import Path
 
 from emulators.processes import last_line
-from emulators.real.programs import INSTALL_FOLDER, SHELLS
+from emulators.real.programs import INSTALL_FOLDER, SHELLS, find_program
 from emulators.real.sandbox import TUN_DEVICE
 from scenarios.errors import InputError
 from scenarios.traces import DEBIAN_TRACES
 
+OPEN_TO_ALL = 0o666
 SUITE = "bullseye"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 PACKAGES = ("iptables", "dnsmasq-base", "uidmap", "libxcb-present0", "libpangocairo-1.0-0")
@@ -25,15 +26,33 @@ CHANGES = (
 
 def require_installable() -> None:
     if not shutil.which("apt-get"):
-        raise InputError("setup needs Debian's apt; elsewhere install Mahimahi, iptables, dnsmasq and uidmap yourself")
+        raise InputError(
+            "setup needs Debian's apt; elsewhere install Mahimahi, iptables, dnsmasq and uidmap yourself, "
+            "and Chromium for webrtc"
+        )
     if os.geteuid() != 0:
-        raise InputError("setup mahimahi changes the system, so run it as root")
+        raise InputError("this setup changes the system, so run it as root")
+
+
+def is_installed() -> bool:
+    """Whether all that `install` provides is there, for ordinary users too."""
+    try:
+        for program in (*SHELLS, "iptables", "dnsmasq", "newuidmap"):
+            find_program(program)
+    except InputError:
+        return False
+    is_tun_closed = TUN_DEVICE.exists() and TUN_DEVICE.stat().st_mode & OPEN_TO_ALL != OPEN_TO_ALL
+    return DEBIAN_TRACES.is_dir() and not is_tun_closed
+
+
+def install_packages(*packages: str) -> None:
+    _run("apt-get", "update")
+    _run("apt-get", "install", "--yes", "--no-install-recommends", *packages)
 
 
 def install() -> None:
     require_installable()
-    _run("apt-get", "update")
-    _run("apt-get", "install", "--yes", "--no-install-recommends", *PACKAGES)
+    install_packages(*PACKAGES)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         _run("apt-get", *_source_options(folder), "download", "mahimahi", "mahimahi-traces", cwd=folder)
@@ -44,7 +63,7 @@ def install() -> None:
         for shell in SHELLS:
             _run("install", "--mode=755", str(folder / "files/usr/bin" / shell), str(INSTALL_FOLDER))
     if TUN_DEVICE.exists():
-        TUN_DEVICE.chmod(0o666)
+        TUN_DEVICE.chmod(OPEN_TO_ALL)
 
 
 def _source_options(folder: Path) -> list[str]:

@@ -54,12 +54,15 @@ def judge(packets: Packets, network: Network, link: LinkLog | None, capacity: Tr
     for flow in range(network.flows):
         _check_not_stalled(packets, network, flow, start_ms + 1000 * network.duration_s)
     if link is not None:
-        _check_host_kept_up(packets, network, link)
-    measured_ms = _measured_ms(packets, network, capacity)
+        check_host_kept_up(packets, network, link)
+    return packet_metrics(packets, network, start_ms, _measured_ms(packets, network, capacity))
 
+
+def packet_metrics(packets: Packets, network: Network, start_ms: float, measured_ms: float) -> Outcome:
+    """Pantheon's three metrics, with the throughput taken over `measured_ms`, and the timeline from `start_ms`."""
     interval = (packets.received_ms - start_ms) * TIMELINE_INTERVALS // (1000 * network.duration_s)
     bins = np.clip(interval.astype(int), 0, TIMELINE_INTERVALS - 1)
-    totals = [
+    received_bytes, received_packets, delay_sum_ms = [
         np.bincount(bins, weights, TIMELINE_INTERVALS).cumsum()
         for weights in (packets.received_bytes, None, packets.delay_ms)
     ]
@@ -67,7 +70,7 @@ def judge(packets: Packets, network: Network, link: LinkLog | None, capacity: Tr
         throughput_mbps=float(packets.received_bytes.sum() * 8 / 1000 / measured_ms),
         delay_p95_ms=float(np.percentile(packets.delay_ms, 95, method="nearest")),
         loss_observed=float(1 - packets.received_bytes.sum() / packets.sent_bytes.sum()),
-        timeline=Timeline(network.duration_s, *totals),
+        timeline=Timeline(network.duration_s, received_bytes, received_packets, delay_sum_ms),
     )
 
 
@@ -96,7 +99,7 @@ def _check_not_stalled(packets: Packets, network: Network, flow: int, end_ms: fl
         raise RunError("stalled", f"flow {flow + 1} sent nothing in the last {silence_ms / 1000:.1f} s")
 
 
-def _check_host_kept_up(packets: Packets, network: Network, link: LinkLog) -> None:
+def check_host_kept_up(packets: Packets, network: Network, link: LinkLog, max_lag_ms: float = MAX_LAG_MS) -> None:
     """Delay that neither the queue nor the propagation explains was spent waiting for a CPU."""
     sent_ms = packets.received_ms - packets.delay_ms
     if len(link.queued_ms) == 0 or link.end_ms < sent_ms.max() - 1000:
@@ -107,5 +110,5 @@ def _check_host_kept_up(packets: Packets, network: Network, link: LinkLog) -> No
     joined = np.minimum(np.searchsorted(ticks_ms, np.floor(sent_ms)), len(ticks_ms) - 1)
     explained_ms = queuing_ms[joined].mean() + network.delay_ms
     lag_ms = packets.delay_ms.mean() - explained_ms
-    if lag_ms > max(MAX_LAG_MS, MAX_LAG_SHARE * explained_ms):
+    if lag_ms > max(max_lag_ms, MAX_LAG_SHARE * explained_ms):
         raise RunError(FELL_BEHIND, f"packets waited {lag_ms:.1f} ms on average for the CPU")

@@ -1,6 +1,7 @@
 """Starts and stops the nested shells that make a network's path, inside a sandbox."""
 
 import subprocess
+from pathlib import Path
 
 from emulators.base import SHELL_FAILED, RunError
 from emulators.processes import last_line
@@ -13,9 +14,10 @@ LINK_LOG = stage.WORK / "link.log"
 SHELL_LOG = stage.WORK / "shells.log"
 
 
-def start_shells(network: Network) -> tuple[subprocess.Popen[str], int]:
-    """The nested shells, and a process that idles in the innermost."""
-    link = ["mm-link", *map(str, in_spare_time(write_traces, network, stage.WORK)), f"--uplink-log={LINK_LOG}"]
+def start_shells(network: Network, traces: tuple[Path, Path] | None = None) -> tuple[subprocess.Popen[str], int]:
+    """The nested shells, and a process that idles in the innermost. `traces` stand in for the network's own."""
+    traces = traces or in_spare_time(write_traces, network, stage.WORK)
+    link = ["mm-link", *map(str, traces), f"--uplink-log={LINK_LOG}"]
     command = [*outer_shells(network), *link, *queue_options(network), "--", "sh", "-c", "echo $$; exec cat"]
     with SHELL_LOG.open("w") as log:
         shells = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)

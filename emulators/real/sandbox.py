@@ -73,7 +73,7 @@ def run_in_sandbox(session: str, job: Mapping[str, Any], deadline_s: float) -> O
     if timeline := fields.pop("timeline"):
         duration_s, *totals, series = timeline
         arrays = {name: np.array(values) for name, values in series.items()}
-        fields["timeline"] = Timeline(duration_s, *map(np.array, totals))._replace(series=arrays)
+        fields["timeline"] = Timeline._make([duration_s, *map(np.array, totals), arrays])
     return Outcome(**fields)
 
 

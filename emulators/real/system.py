@@ -31,15 +31,20 @@ def in_spare_time(function: Callable[..., Result], *arguments: Any) -> Result:
     return _in_own_thread(call)
 
 
-def socket_beside(pid: int, family: int, kind: int, protocol: int = 0) -> socket.socket:
-    """A new socket in the network namespace of process `pid`."""
+def beside(pid: int, function: Callable[[], Result]) -> Result:
+    """Call `function` in the network namespace of process `pid`. The sockets and processes that it makes stay there."""
 
-    def call() -> socket.socket:
+    def call() -> Result:
         with Path(f"/proc/{pid}/ns/net").open() as namespace:
             _call_libc("setns", namespace.fileno(), CLONE_NEWNET)
-        return socket.socket(family, kind, protocol)
+        return function()
 
     return _in_own_thread(call)
+
+
+def socket_beside(pid: int, family: int, kind: int, protocol: int = 0) -> socket.socket:
+    """A new socket in the network namespace of process `pid`."""
+    return beside(pid, lambda: socket.socket(family, kind, protocol))
 
 
 def _call_libc(name: str, *arguments: Any) -> None:

@@ -18,12 +18,25 @@ BLOCK_BYTES = 1 << 16
 FRAMES = 1 << 15
 DRAIN_INTERVAL_S = 0.1
 
-# struct tpacket2_hdr, then struct sockaddr_ll at 32, then the IP header at 80.
+# struct tpacket2_hdr, then struct sockaddr_ll at 32, then the IP header at 80, and what follows it at 100.
+FIELDS = {
+    "status": ("u4", 0),
+    "bytes": ("u4", 4),
+    "seconds": ("u4", 16),
+    "nanoseconds": ("u4", 20),
+    "direction": ("u1", 42),
+    "version": ("u1", 80),
+    "tos": ("u1", 81),
+    "identity": (">u2", 84),
+    "protocol": ("u1", 89),
+    "udp_ports": ("(2,)>u2", 100),
+    "udp_payload": ("(20,)u1", 108),
+}
 FRAME = np.dtype(
     {
-        "names": ["status", "bytes", "seconds", "nanoseconds", "direction", "version", "tos", "identity"],
-        "formats": ["u4", "u4", "u4", "u4", "u1", "u1", "u1", ">u2"],
-        "offsets": [0, 4, 16, 20, 42, 80, 81, 84],
+        "names": list(FIELDS),
+        "formats": [kind for kind, _ in FIELDS.values()],
+        "offsets": [offset for _, offset in FIELDS.values()],
         "itemsize": FRAME_BYTES,
     }
 )
@@ -45,7 +58,15 @@ class Tap:
         self._socket.setsockopt(SOL_PACKET, PACKET_RX_RING, layout)
         self._ring = np.frombuffer(mmap.mmap(self._socket.fileno(), FRAMES * FRAME_BYTES), FRAME)
         self._next = 0
-        self._seen = [np.empty(0, SEEN)]
+        self._seen = [self.describe(self._ring[:0])]
+
+    def describe(self, frames: Any) -> Any:
+        """What is kept of captured frames: a record with at least the fields of SEEN for each."""
+        seen = np.empty(len(frames), SEEN)
+        seen["time_ms"] = frames["seconds"] * 1e3 + frames["nanoseconds"] / 1e6
+        seen["bytes"], seen["identity"] = frames["bytes"], frames["identity"]
+        seen["flow"] = frames["tos"].astype(int) // 4 - 1
+        return seen
 
     def drain(self) -> None:
         """Call every DRAIN_INTERVAL_S."""
@@ -53,11 +74,7 @@ class Tap:
             window = self._ring[self._next : self._next + 1024]
             frames = window[: np.append(window["status"], 0).argmin()]
             wanted = frames[(frames["direction"] == self._direction) & (frames["version"] >> 4 == 4)]
-            seen = np.empty(len(wanted), SEEN)
-            seen["time_ms"] = wanted["seconds"] * 1e3 + wanted["nanoseconds"] / 1e6
-            seen["bytes"], seen["identity"] = wanted["bytes"], wanted["identity"]
-            seen["flow"] = wanted["tos"].astype(int) // 4 - 1
-            self._seen.append(seen)
+            self._seen.append(self.describe(wanted))
             frames["status"] = 0
             self._next = (self._next + len(frames)) % FRAMES
 

@@ -72,11 +72,11 @@ def doctor(emulators: tuple[str, ...], as_json: bool, **host: Any) -> int:
 
 
 @click.command()
-@click.argument("what", metavar="mahimahi|auto-sklearn")
+@click.argument("what", metavar="mahimahi|webrtc|auto-sklearn")
 @click.option("--python", metavar="PATH", help="A Python 3.9 for auto-sklearn.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first. It is asked only on a terminal.")
 def setup(what: str, python: str | None, yes: bool) -> None:
-    """Install Mahimahi or auto-sklearn."""
+    """Install Mahimahi, Chromium with Mahimahi, or auto-sklearn."""
     from loop.tools import setup as installing
 
     click.echo("\n".join(["This will:", *(f"  - {change}" for change in installing.setup_changes(what))]), err=True)

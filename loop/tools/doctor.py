@@ -8,6 +8,7 @@ from emulators.registry import EMULATORS, make_emulator
 from loop.core.progress import QUIET, Progress
 from loop.core.settings import Host
 from scenarios.errors import InputError, require_known
+from scenarios.network import BULK
 
 TRIAL = {"rate_mbps": 6, "delay_ms": 10, "duration_s": 2}
 TRIAL_SCHEMES = ("cubic", "scream")
@@ -23,7 +24,7 @@ class Diagnosis(NamedTuple):
 
 
 def doctor(emulators: Sequence[str] = (), progress: Progress = QUIET, **host: Any) -> list[Diagnosis]:
-    """`host` takes `pantheon` and `command`. The rate is measured only on an emulator with real packets."""
+    """`host` takes `pantheon` and `command`. The rate is measured only on an emulator with real bulk flows."""
     options = Host.parse({name: value for name, value in host.items() if value is not None})
     require_known("emulator", emulators, EMULATORS)
     diagnoses = []
@@ -38,14 +39,16 @@ def doctor(emulators: Sequence[str] = (), progress: Progress = QUIET, **host: An
 
 def _try(emulator: Emulator, progress: Progress) -> Diagnosis:
     emulator.check()
-    for scheme in TRIAL_SCHEMES:
+    traits = EMULATORS[emulator.name]
+    for scheme in traits.schemes or TRIAL_SCHEMES:
         emulator.cost(TRIAL, scheme)
         outcome = emulator.run(TRIAL, scheme, 0)
         if outcome.status != OK:
             return Diagnosis(emulator.name, False, f"a run of {scheme} failed: {outcome.status}: {outcome.detail}")
-    traits = EMULATORS[emulator.name]
     if traits.is_simulated or not traits.knows_networks:
         return Diagnosis(emulator.name, True, "works")
+    if BULK not in traits.workloads:
+        return Diagnosis(emulator.name, True, f"works (version {emulator.version})")
     highest_mbps: float = TRIAL["rate_mbps"]
     for rate_mbps in RATE_LADDER_MBPS:
         progress.begin(f"trying {emulator.name} at {rate_mbps} Mbit/s")

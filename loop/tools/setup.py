@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scenarios.errors import unknown
 
-INSTALLABLE = ("mahimahi", "auto-sklearn")
+INSTALLABLE = ("mahimahi", "webrtc", "auto-sklearn")
 
 
 def setup_changes(what: str) -> Sequence[str]:
@@ -14,6 +14,10 @@ def setup_changes(what: str) -> Sequence[str]:
 
         install.require_installable()
         return install.CHANGES
+    if what == "webrtc":
+        from emulators.webrtc import install as browsers
+
+        return browsers.changes()
     if what == "auto-sklearn":
         from loop.learning.automl.autosklearn import environment
 
@@ -22,12 +26,16 @@ def setup_changes(what: str) -> Sequence[str]:
 
 
 def setup(what: str, python: str | None = None) -> None:
-    """Install `mahimahi` (as root) or `auto-sklearn` (from the Python 3.9 that `python` may name)."""
+    """Install `mahimahi` or `webrtc` (as root), or `auto-sklearn` (from the Python 3.9 that `python` may name)."""
     setup_changes(what)
     if what == "mahimahi":
         from emulators.mahimahi import install
 
         install.install()
+    elif what == "webrtc":
+        from emulators.webrtc import install as browsers
+
+        browsers.install()
     else:
         from loop.learning.automl.autosklearn import environment
 

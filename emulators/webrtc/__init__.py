@@ -1,0 +1,1 @@
+"""Video calls between two real Chromium browsers, across Mahimahi."""
