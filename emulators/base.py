@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from scenarios.checked import Checked
-from scenarios.network import Scenario
+from scenarios.network import BULK, Scenario
 
 OK = "ok"
 FELL_BEHIND = "host fell behind"
@@ -150,5 +150,5 @@ class Emulator(Protocol):
 class Fingerprinting(Protocol):
     """An emulator that can see its schemes' code. Any other tells schemes apart by their parameters alone."""
 
-    def fingerprint(self, scheme: str) -> str:
+    def fingerprint(self, scheme: str, workload: str = BULK) -> str:
         """A digest of the scheme's code and parameters, which changes when its results may."""

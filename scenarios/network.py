@@ -29,6 +29,7 @@ PIE_TARGET_MS = 15
 PIE_BURST_MS = 150
 
 BULK, VIDEO = "bulk", "video"
+CALL_SETTINGS = ("call_fps", "call_min_mbps", "call_start_mbps", "call_max_mbps")
 
 BitrateMbps = Annotated[float, Field(ge=0.01, le=100)]
 RateMbps = Annotated[float, Field(ge=0.01, le=MAX_RATE_MBPS)]
@@ -63,6 +64,9 @@ class Network(Checked):
             raise InputError("give queue_packets or queue_bdp, not both")
         if self.flow_start_s(self.flows - 1) >= self.duration_s:
             raise InputError("flow_interval_s starts the last flow after the run has ended")
+        for name in CALL_SETTINGS:
+            if self.workload != VIDEO and getattr(self, name) != DEFAULTS[name]:
+                raise InputError(f"{name} is a setting of the workload video, and the workload is {self.workload}")
         if self.call_min_mbps > self.call_max_mbps:
             raise InputError("call_min_mbps must not be above call_max_mbps")
         if self.trace is not None:
@@ -74,7 +78,7 @@ class Network(Checked):
     @staticmethod
     def check_limits(name: str, value: float) -> None:
         """Refuse a number that no network could have. A whole-number condition may be fractional here."""
-        lenient = {"rate_mbps": 1, "delay_ms": 1, "call_min_mbps": 0.01, "call_max_mbps": 100}
+        lenient = {"rate_mbps": 1, "delay_ms": 1, "workload": VIDEO, "call_min_mbps": 0.01, "call_max_mbps": 100}
         Network.parse(lenient | {name: math.floor(value) if name in WHOLE_NUMBERS else value})
 
     @cached_property

@@ -21,6 +21,7 @@ class Frames(NamedTuple):
     encoded_ms: Floats
     playable_ms: Floats  # when it, and all that it depends on, had arrived; infinite if that never happened
     bytes: Floats
+    start_ms: float = 0.0  # of a call that joins later than the first
 
 
 class Pictures(NamedTuple):
@@ -34,8 +35,10 @@ class Pictures(NamedTuple):
 def call_metrics(calls: list[Frames], duration_ms: float) -> dict[str, float]:
     """Of one call, or of several that share a link: their bitrates are added, and their moments are pooled."""
     played_bytes = sum(frames.bytes[frames.playable_ms <= duration_ms].sum() for frames in calls)
-    pictures = Pictures(*np.hstack([_pictures(frames, duration_ms) for frames in calls]))
-    counted_from_ms = np.maximum(pictures.from_ms, min(WARM_UP_MS, duration_ms / 2))
+    pictures_of_calls = [_pictures(frames, duration_ms) for frames in calls]
+    pictures = Pictures(*np.hstack(pictures_of_calls))
+    warm_ms = [frames.start_ms + min(WARM_UP_MS, (duration_ms - frames.start_ms) / 2) for frames in calls]
+    counted_from_ms = np.maximum(pictures.from_ms, np.repeat(warm_ms, [len(own.from_ms) for own in pictures_of_calls]))
     counted_ms = np.maximum(pictures.until_ms - counted_from_ms, 0.0)
     is_freeze = pictures.until_ms - pictures.from_ms > FREEZE_MS
     return {
@@ -66,7 +69,11 @@ def _pictures(frames: Frames, duration_ms: float) -> Pictures:
     order = np.argsort(frames.playable_ms[is_played], kind="stable")
     changes_ms = frames.playable_ms[is_played][order]
     newest_ms = np.maximum.accumulate(frames.encoded_ms[is_played][order])
-    return Pictures(np.append(0.0, changes_ms), np.append(changes_ms, duration_ms), np.append(0.0, newest_ms))
+    return Pictures(
+        from_ms=np.append(frames.start_ms, changes_ms),
+        until_ms=np.append(changes_ms, duration_ms),
+        encoded_ms=np.append(frames.start_ms, newest_ms),
+    )
 
 
 def _quantile_of_ramps(starts: Floats, lengths: Floats, quantile: float) -> float:

@@ -5,8 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from emulators.compiled import Array, compiled, inlined
-from emulators.congestion import video
-from emulators.transport.flow import Flow
+from emulators.transport.flow import Flow, Source
 from scenarios.checked import Checked
 from scenarios.errors import InputError
 
@@ -55,7 +54,6 @@ class MediaRate:
 
     readings: int
     read_ms: float
-    encoded_bytes: int
     encoded: Meter
     sent: Meter
     acked: Meter
@@ -88,7 +86,7 @@ def measure(rate: MediaRate, flow: Flow, now_ms: float) -> None:
     slot = rate.readings % METER_READINGS
     rate.readings += 1
     rate.read_ms = now_ms
-    _read(rate.encoded, slot, rate.encoded_bytes, elapsed_ms)
+    _read(rate.encoded, slot, flow.source.encoded_bytes, elapsed_ms)
     _read(rate.sent, slot, flow.sent_bytes, elapsed_ms)
     _read(rate.acked, slot, flow.delivered_bytes + flow.lost_bytes, elapsed_ms)
     if rate.encoded.kbps > 0:
@@ -97,10 +95,8 @@ def measure(rate: MediaRate, flow: Flow, now_ms: float) -> None:
 
 
 @compiled
-def adjust(
-    rate: MediaRate, limits: Parameters, source: video.Video, trend: float, is_fast: bool, now_ms: float
-) -> bool:
-    """Call after each frame. True if the send queue was too old and has been discarded."""
+def adjust(rate: MediaRate, limits: Parameters, source: Source, trend: float, is_fast: bool, now_ms: float) -> bool:
+    """Call after each frame. True if the send queue is too old, and must be discarded."""
     if rate.has_loss:
         rate.has_loss = False
         rate.adjusted_ms = now_ms
@@ -109,9 +105,8 @@ def adjust(
     if now_ms - rate.adjusted_ms < ADJUST_INTERVAL_MS:
         return False
     rate.adjusted_ms = now_ms
-    is_too_old = video.queue_age_ms(source, now_ms) > limits.max_send_queue_ms
+    is_too_old = source.queued_bytes > 0 and now_ms - source.queued_since_ms > limits.max_send_queue_ms
     if is_too_old and now_ms - rate.discarded_ms > DISCARD_SPACING_MS:
-        video.discard(source)
         rate.discarded_ms = now_ms
         rate.encoder_scale = 1.0
         rate.backlog_kbit = 0.0

@@ -1,4 +1,4 @@
-"""SCReAM (RFC 8298). Where Ericsson's library of June 2017 departs from the RFC, this follows the library."""
+"""SCReAM v1 (RFC 8298). Where Ericsson's library of June 2017 departs from the RFC, this follows the library."""
 
 from typing import Annotated
 
@@ -69,6 +69,7 @@ def on_start(scream: Scream, flow: Flow, now_ms: float) -> None:
     scream.base_delay_ms = scream.next_base_delay_ms = NEVER_MS
     scream.start_ms = scream.last_ack_ms = scream.loss_ms = scream.trend_ms = flow.wake_ms = now_ms
     media_rate.start(scream.rate, scream.parameters, now_ms)
+    flow.target_kbps = scream.rate.target_kbps
     _open_window(scream, flow)
 
 
@@ -76,14 +77,13 @@ def on_start(scream: Scream, flow: Flow, now_ms: float) -> None:
 def on_wake(scream: Scream, flow: Flow, now_ms: float) -> None:
     """A frame is due."""
     flow.wake_ms += video.FRAME_INTERVAL_MS
-    rate, source = scream.rate, scream.source
-    # After a loss the library asks for a refresh in place of a bitrate, which yields an empty frame.
-    is_refresh = scream.needs_refresh and not scream.has_refreshed
-    scream.needs_refresh, scream.has_refreshed = False, is_refresh
-    video.encode_frame(source, flow.random, 0.0 if is_refresh else rate.encoder_scale * rate.target_kbps, now_ms)
-    rate.encoded_bytes += source.last_frame_bytes
-    if media_rate.adjust(rate, scream.parameters, source, scream.trend, scream.in_fast_increase, now_ms):
-        scream.needs_refresh = True
+    rate = scream.rate
+    if not flow.source.is_call:
+        _encode_own_frame(scream, flow, now_ms)
+    if media_rate.adjust(rate, scream.parameters, flow.source, scream.trend, scream.in_fast_increase, now_ms):
+        video.discard(scream.source)
+        scream.needs_refresh = flow.discards_queue = True
+    flow.target_kbps = rate.target_kbps
     media_rate.measure(rate, flow, now_ms)
     if now_ms - flow.last_sent_ms > KEEP_ALIVE_MS:
         flow.probe_packets = 1
@@ -93,10 +93,21 @@ def on_wake(scream: Scream, flow: Flow, now_ms: float) -> None:
 
 
 @inlined
+def _encode_own_frame(scream: Scream, flow: Flow, now_ms: float) -> None:
+    # After a loss the library asks for a refresh in place of a bitrate, which yields an empty frame.
+    is_refresh = scream.needs_refresh and not scream.has_refreshed
+    scream.needs_refresh, scream.has_refreshed = False, is_refresh
+    bitrate_kbps = 0.0 if is_refresh else scream.rate.encoder_scale * scream.rate.target_kbps
+    video.encode_frame(scream.source, flow.random, bitrate_kbps, now_ms)
+    video.describe(scream.source, flow.source)
+
+
+@inlined
 def on_sent(scream: Scream, flow: Flow, now_ms: float) -> None:
     media_rate.measure(scream.rate, flow, now_ms)
-    video.pop_packet(scream.source)
-    flow.ready_bytes = video.next_packet_bytes(scream.source)
+    if not flow.source.is_call:
+        video.pop_packet(scream.source)
+        flow.ready_bytes = video.next_packet_bytes(scream.source)
     scream.second.peak_bytes = max(scream.second.peak_bytes, flow.in_flight_bytes)
 
 

@@ -1,8 +1,12 @@
-"""A video source and its send queue (RFC 8298, section 3.3). Sizes include the RTP header."""
+"""SCReAM v1's own video source and send queue, for the workload `bulk` (RFC 8298, section 3.3).
+
+Sizes include the RTP header.
+"""
 
 from typing import Annotated
 
 from emulators.compiled import Array, Random, compiled, inlined, uniform
+from emulators.transport.flow import Source
 
 FRAME_INTERVAL_MS = 40.0
 RTP_HEADER_BYTES = 20
@@ -56,8 +60,12 @@ def pop_packet(video: Video) -> None:
 
 
 @inlined
-def queue_age_ms(video: Video, now_ms: float) -> float:
-    return now_ms - video.encoded_ms[video.first % MAX_FRAMES] if video.queued_bytes else 0.0
+def describe(video: Video, source: Source) -> None:
+    """After each frame, tell the rate control what a call would."""
+    source.encoded_bytes += video.last_frame_bytes
+    source.last_frame_bytes = video.last_frame_bytes
+    source.queued_bytes = video.queued_bytes
+    source.queued_since_ms = video.encoded_ms[video.first % MAX_FRAMES]
 
 
 @inlined

@@ -3,8 +3,8 @@
 import os
 import socket
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,10 +14,9 @@ from emulators.real.kernel_flows import start_kernel_flow
 from emulators.real.logs import Log
 from emulators.real.packets import judge
 from emulators.real.path import LINK_LOG, start_shells, stop_shells
-from emulators.real.shells import OUTER_ADDRESS
-from emulators.real.system import in_spare_time, socket_beside
+from emulators.real.system import in_spare_time
 from emulators.real.tap import DRAIN_INTERVAL_S, Tap, match, tos_of
-from scenarios.network import START_SPREAD_MS, Network
+from scenarios.network import Network
 
 LEAD_S = 0.05  # time to set every flow up before the first starts
 
@@ -31,54 +30,54 @@ def measure(job: Mapping[str, Any]) -> Outcome:
             stage.keep_logs(job["keep_logs"], job["scheme"])
 
 
+class Flows(Protocol):
+    """The flows under test. Times are monotonic seconds."""
+
+    def start(self, inner_pid: int, starts: list[float]) -> None: ...
+
+    def run_until(self, until: float) -> None: ...
+
+    def completed(self, outcome: Outcome, start_at: float) -> Outcome:
+        """The outcome of the packets, with what only the ends can know."""
+
+
 def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
-    start_flows = _kernel_flows if job["is_kernel"] else in_spare_time(_load_udp_flows, job)
+    flows = KernelFlows(job["scheme"]) if job["is_kernel"] else in_spare_time(_load_udp_flows, network, job)
     shells, inner_pid = start_shells(network)
     taps = Tap(inner_pid, socket.PACKET_OUTGOING), Tap(os.getpid(), socket.PACKET_HOST)
     start_at = time.monotonic() + LEAD_S
     for _ in range(network.competing_flows):
         start_kernel_flow(inner_pid, "cubic", start_at)
-    run_until = start_flows(job, inner_pid, [start_at + network.flow_start_s(f) for f in range(network.flows)])
+    flows.start(inner_pid, [start_at + network.flow_start_s(flow) for flow in range(network.flows)])
 
     while (now := time.monotonic()) < start_at + network.duration_s:
-        run_until(min(now + DRAIN_INTERVAL_S, start_at + network.duration_s))
+        flows.run_until(min(now + DRAIN_INTERVAL_S, start_at + network.duration_s))
         for tap in taps:
             tap.drain()
     sent, received = (tap.finish() for tap in taps)
     stop_shells(shells)
     if job["keep_logs"]:
         np.savez(stage.WORK / "packets.npz", sent=sent, received=received)
-    return in_spare_time(lambda: judge(match(sent, received, network.flows), network, Log.read(LINK_LOG).as_link()))
+    outcome = in_spare_time(lambda: judge(match(sent, received, network.flows), network, Log.read(LINK_LOG).as_link()))
+    return flows.completed(outcome, start_at)
 
 
-RunUntil = Callable[[float], None]
-StartFlows = Callable[[Mapping[str, Any], int, list[float]], RunUntil]
+class KernelFlows:
+    def __init__(self, algorithm: str) -> None:
+        self._algorithm = algorithm
 
-
-def _kernel_flows(job: Mapping[str, Any], inner_pid: int, starts: list[float]) -> RunUntil:
-    for flow, start_at in enumerate(starts):
-        start_kernel_flow(inner_pid, job["scheme"], start_at, tos_of(flow))
-    return lambda until: time.sleep(max(until - time.monotonic(), 0))
-
-
-def _load_udp_flows(job: Mapping[str, Any]) -> StartFlows:
-    from emulators.real import udp  # Numba takes a second to load, which kernel flows are spared.
-    from emulators.transport.endpoints import make_endpoints
-
-    endpoints = make_endpoints(job["scheme"], job["parameters"])
-    udp.load(endpoints)
-
-    def start(job: Mapping[str, Any], inner_pid: int, starts: list[float]) -> RunUntil:
-        ends: list[udp.End] = []
-        rng = np.random.default_rng(job["seed"])
+    def start(self, inner_pid: int, starts: list[float]) -> None:
         for flow, start_at in enumerate(starts):
-            outer = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-            outer.bind((OUTER_ADDRESS, 0))
-            inner = socket_beside(inner_pid, socket.AF_INET, socket.SOCK_DGRAM)
-            inner.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, tos_of(flow))
-            start_at += rng.uniform(0, START_SPREAD_MS / 1000)
-            ends.append(udp.SendingEnd(inner, outer.getsockname(), endpoints, start_at, int(rng.integers(2**62))))
-            ends.append(udp.ReceivingEnd(outer, endpoints))
-        return lambda until: udp.drive(ends, until)
+            start_kernel_flow(inner_pid, self._algorithm, start_at, tos_of(flow))
 
-    return start
+    def run_until(self, until: float) -> None:
+        time.sleep(max(until - time.monotonic(), 0))
+
+    def completed(self, outcome: Outcome, start_at: float) -> Outcome:
+        return outcome
+
+
+def _load_udp_flows(network: Network, job: Mapping[str, Any]) -> Flows:
+    from emulators.mahimahi.udp_flows import UdpFlows  # Numba takes a second to load, which kernel flows are spared.
+
+    return UdpFlows(network, job["scheme"], job["parameters"], job["seed"])

@@ -1,13 +1,14 @@
 """The emulator `pantheon`."""
 
 from emulators.base import Cost, EmulatorOptions, Outcome, SchemeParameters
+from emulators.call.calls import carries_call
 from emulators.pantheon.checkout import PANTHEON_COPA, RENAMED_PROGRAMS, Checkout
 from emulators.real import common
 from emulators.real.programs import find_program
 from emulators.real.sandbox import check_sandbox, run_in_sandbox
 from emulators.transport.catalog import CONTROLLERS
 from scenarios.errors import InputError, unknown
-from scenarios.network import Scenario
+from scenarios.network import BULK, Scenario
 
 CORES_PER_MBPS = 0.0065
 SPINNING_SCHEMES = (PANTHEON_COPA, "vivace", "pcc", "pcc_experimental")  # their senders poll without sleeping
@@ -26,18 +27,19 @@ class Pantheon:
         self._parameters = parameters
         self._options = options
         self._checkout = Checkout.at(options.pantheon)
+        self._wanted_senders: set[tuple[str, bool]] = set()
 
     @property
     def version(self) -> str:
         return f"1+{self._checkout.revision}"
 
-    def fingerprint(self, scheme: str) -> str:
+    def fingerprint(self, scheme: str, workload: str = BULK) -> str:
         return common.fingerprint(scheme, self._parameters, OWN_SENDERS)
 
     def check(self) -> None:
         check_sandbox()
         _ = self._checkout.python, self._checkout.tunnels
-        common.load_udp_driver()
+        common.load_udp_driver(self._wanted_senders)
 
     def cost(self, scenario: Scenario, scheme: str) -> Cost:
         renamed = [ours for ours, theirs in RENAMED_PROGRAMS.items() if theirs in self._checkout.wrappers]
@@ -48,6 +50,10 @@ class Pantheon:
             common.require_kernel_algorithm(scheme)
             find_program("iperf", f"Pantheon's {scheme} needs it (version 2)")
         network = common.parse_network(scenario)
+        if scheme in OWN_SENDERS:
+            self._wanted_senders.add((scheme, carries_call(network, scheme)))
+        if network.workload != BULK:
+            raise InputError(f"workload: Pantheon has only {BULK}; {network.workload} runs on sim, mahimahi and webrtc")
         if network.duration_s > MAX_DURATION_S or not network.duration_s.is_integer():
             raise InputError(f"duration_s: Pantheon takes whole seconds, at most {MAX_DURATION_S}")
         if not network.flow_interval_s.is_integer():

@@ -125,22 +125,25 @@ def _run_pantheon(network: Network, scheme: str, start_end: Callable[[list[str]]
 
 def _load_own_sender(job: Mapping[str, Any]) -> Callable[[list[str]], None]:
     """A function that runs one end of a flow in the tunnel of the wrapper that asks for it."""
+    from emulators.call.calls import carries_call
     from emulators.real import udp  # Numba takes a second to load, which other schemes are spared.
     from emulators.transport.endpoints import make_endpoints
 
-    endpoints = make_endpoints(job["scheme"], job["parameters"])
-    udp.load(endpoints)
+    template, network = make_endpoints(job["scheme"], job["parameters"]), Network.parse(job["network"])
+    is_call = carries_call(network, job["scheme"])
+    udp.load(template, is_call)
 
     def start_end(words: list[str]) -> None:
         pid, role, *address = words
         port = socket_beside(int(pid), socket.AF_INET, socket.SOCK_DGRAM)
+        connection = udp.Connection(template, network, is_call)
         end: udp.End
         if role == "receiver":
             port.bind(("", int(address[0])))
-            end = udp.ReceivingEnd(port, endpoints, TUNNEL_HEADER_BYTES)
+            end = udp.ReceivingEnd(port, connection, TUNNEL_HEADER_BYTES)
         else:
             peer, seed = (address[0], int(address[1])), job["seed"] + int(pid)
-            end = udp.SendingEnd(port, peer, endpoints, time.monotonic(), seed, TUNNEL_HEADER_BYTES)
+            end = udp.SendingEnd(port, peer, connection, time.monotonic(), seed, TUNNEL_HEADER_BYTES)
         threading.Thread(target=drive_until_tunnel_closes, args=[end], daemon=True).start()
 
     def drive_until_tunnel_closes(end: udp.End) -> None:

@@ -1,15 +1,16 @@
 """What the two real emulators do alike outside the sandbox."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
 from emulators.base import EmulatorOptions, SchemeParameters
 from emulators.real import udp
+from emulators.transport.catalog import resolved_parameters
 from emulators.transport.endpoints import make_endpoints
 from emulators.transport.fingerprint import controller_fingerprint, program_fingerprint
 from scenarios.errors import InputError
-from scenarios.network import Network, Scenario
+from scenarios.network import VIDEO, Network, Scenario
 
 KERNEL_SCHEMES = ("cubic", "bbr", "reno", "vegas")
 IDLE_CORES = 0.1
@@ -43,7 +44,7 @@ def check_parameters(parameters: SchemeParameters, own_schemes: Container[str]) 
         if given and scheme not in own_schemes:
             raise InputError(f"schemes.{scheme}: this emulator cannot set that scheme's parameters")
         if given:
-            make_endpoints(scheme, given)
+            resolved_parameters(scheme, given)
 
 
 def fingerprint(scheme: str, parameters: SchemeParameters, own_schemes: Container[str]) -> str:
@@ -52,15 +53,18 @@ def fingerprint(scheme: str, parameters: SchemeParameters, own_schemes: Containe
     return program_fingerprint(scheme)
 
 
-def load_udp_driver() -> None:
-    """Compile it once here, so that no run has to."""
-    udp.load(make_endpoints("scream", {}))
+def load_udp_driver(senders: Iterable[tuple[str, bool]]) -> None:
+    """Compile it and the schemes here, so that no run has to. With each scheme comes whether it carries a call."""
+    for scheme, is_call in sorted(senders):
+        udp.load(make_endpoints(scheme, {}), is_call)
 
 
 def busy_cores(network: Network, scheme: str, cores_per_mbps: float) -> float:
     """The CPU to set aside for a run: a few times its mean use, since packets must never wait."""
     rate_mbps = network.mean_rate_mbps
-    if scheme.startswith("scream") and not network.competing_flows:
+    if network.workload == VIDEO and not network.competing_flows:
+        rate_mbps = min(rate_mbps, 2 * network.call_max_mbps * network.flows)
+    elif scheme.startswith("scream") and not network.competing_flows:
         rate_mbps = min(rate_mbps, SCREAM_USUAL_MBPS * network.flows)
     return IDLE_CORES + cores_per_mbps * rate_mbps * CPU_FACTORS.get(scheme, 1)
 
@@ -74,7 +78,7 @@ def make_job(
     return {
         "network": network.model_dump() | trace,
         "scheme": scheme,
-        "is_kernel": scheme in KERNEL_SCHEMES,
+        "is_kernel": scheme in KERNEL_SCHEMES and network.workload != VIDEO,
         "seed": seed,
         "parameters": dict(parameters.get(scheme, {})),
         "keep_logs": options.keep_logs and str(options.keep_logs.resolve()),

@@ -6,16 +6,24 @@ import time
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from emulators.compiled import Array, entry_point, inlined, records
-from emulators.transport.endpoints import Endpoints
+from emulators.call.caller import describe, next_call_packet, run_call_timers, take_feedback
+from emulators.call.calls import Calls, make_calls
+from emulators.call.frames import Media, ends_frame
+from emulators.call.viewer import next_request, view
+from emulators.compiled import Array, entry_point, inlined, record_dtype, records
+from emulators.transport.endpoints import Endpoints, copy_endpoints
 from emulators.transport.flow import MTU_BYTES, NEVER_MS, last_fragment_bytes
 from emulators.transport.receiver import Feedback, Receiver, acknowledge, receive
 from emulators.transport.sender import Sender, Sent, next_packet, run_timers, take_ack
+from scenarios.network import Network
 
 UDP_OVERHEAD_BYTES = 28
 BATCH = 64
 HISTORY_PACKETS = 1 << 16
 SOCKET_BUFFER_BYTES = 4 << 20
+ITEM_BYTES = record_dtype(Feedback).itemsize
+ITEMS_PER_DATAGRAM = 28
+MAX_ITEMS = 2048  # of feedback, in one step
 
 
 class Header:
@@ -24,36 +32,52 @@ class Header:
     seq: int
     payload_bytes: int
     is_fragment: bool
+    media: Media  # only a call sends this part
+
+
+BULK_HEADER_BYTES = record_dtype(Header).itemsize - record_dtype(Media).itemsize
 
 
 @entry_point
 def _step_sender(
     senders: Array[Sender],
     history: Array[Sent],
-    acks: Array[Feedback],
-    ack_count: int,
+    calls: Calls | None,
+    items: Array[Feedback],
+    item_count: int,
     headers: Array[Header],
     wire_sizes: Array[int],
     now_ms: float,
 ) -> tuple[int, float]:
-    """Take ACKs in and lay packets out. Returns how many to send, and when to come back."""
+    """Take feedback in and lay packets out. Returns how many to send, and when to come back."""
     sender = senders[0]
-    for index in range(ack_count):
-        take_ack(sender, history, acks[index], now_ms)
-    run_timers(sender, now_ms)
+    for index in range(item_count):
+        if calls is not None:
+            take_feedback(calls.callers[0], calls.frames[0], sender, history, items[index], now_ms)
+        else:
+            take_ack(sender, history, items[index], now_ms)
+    if calls is not None:
+        run_call_timers(calls.callers[0], calls.frames[0], sender, now_ms)
+    else:
+        run_timers(sender, now_ms)
+
     count = 0
     while count < BATCH - 1:
-        payload_bytes = next_packet(sender, history, now_ms)
+        if calls is not None:
+            payload_bytes = next_call_packet(calls.callers[0], calls.frames[0], sender, history, now_ms)
+            describe(calls.callers[0], calls.frames[0], calls.callers[0].media_seq, headers[count].media)
+        else:
+            payload_bytes = next_packet(sender, history, now_ms)
         if payload_bytes == 0:
             return count, sender.due_ms
         wire_bytes = payload_bytes + sender.flow.wire.header_bytes
         is_fragment = wire_bytes > MTU_BYTES
         if is_fragment:
-            _fill(headers[count], sender.last_seq, 0, True)
+            _fill(headers[count], sender.flow.sent_packets, 0, True)
             wire_sizes[count] = MTU_BYTES
             wire_bytes = last_fragment_bytes(wire_bytes)
             count += 1
-        _fill(headers[count], sender.last_seq, payload_bytes, is_fragment)
+        _fill(headers[count], sender.flow.sent_packets, payload_bytes, is_fragment)
         wire_sizes[count] = wire_bytes
         count += 1
     return count, now_ms
@@ -69,22 +93,30 @@ def _fill(header: Header, seq: int, payload_bytes: int, is_fragment: bool) -> No
 @entry_point
 def _step_receiver(
     receivers: Array[Receiver],
+    calls: Calls | None,
     headers: Array[Header],
     header_count: int,
-    acks: Array[Feedback],
+    items: Array[Feedback],
     now_ms: float,
 ) -> tuple[int, float]:
-    """Take packets in and lay ACKs out. Returns how many to send, and when to come back."""
+    """Take packets in and lay feedback out. Returns how many items to send, and when to come back."""
     receiver = receivers[0]
     count = 0
     for index in range(max(header_count, 1)):
         if index < header_count:
             header = headers[index]
-            receive(receiver, header.seq, header.payload_bytes, header.is_fragment, now_ms)
-        if receiver.ack_due_ms <= now_ms:
-            acknowledge(receiver, acks[count], now_ms)
+            if calls is not None:
+                view(calls.viewers[0], calls.arrivals[0], header.media, now_ms)
+            has_marker = ends_frame(header.media)
+            receive(receiver, header.seq, header.payload_bytes, header.is_fragment, has_marker, now_ms)
+        while receiver.ack_due_ms <= now_ms:
+            acknowledge(receiver, items[count], now_ms)
             count += 1
-    return count, receiver.ack_due_ms
+    if calls is None:
+        return count, receiver.ack_due_ms
+    while calls.viewers[0].due_ms <= now_ms and next_request(calls.viewers[0], items[count], now_ms):
+        count += 1
+    return count, min(receiver.ack_due_ms, calls.viewers[0].due_ms)
 
 
 class End(Protocol):
@@ -95,9 +127,9 @@ class End(Protocol):
 
 
 class _Port:
-    """A socket, and room for a batch of headers and of ACKs."""
+    """A socket, and room for a batch of headers and of feedback."""
 
-    def __init__(self, udp: socket.socket, tunnel_bytes: int) -> None:
+    def __init__(self, udp: socket.socket, is_call: bool, tunnel_bytes: int) -> None:
         udp.setblocking(False)
         udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, SOCKET_BUFFER_BYTES)
         udp.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BUFFER_BYTES)
@@ -107,17 +139,18 @@ class _Port:
         self._peer: Any = None
         self._overhead_bytes = UDP_OVERHEAD_BYTES + tunnel_bytes
         self._padding = memoryview(bytes(MTU_BYTES))
-        self._headers, self._acks = records(Header, BATCH), records(Feedback, BATCH)
-        self._header_slots = [memoryview(row) for row in self._headers.view("u1").reshape(BATCH, -1)]
-        self._ack_slots = [memoryview(row) for row in self._acks.view("u1").reshape(BATCH, -1)]
+        self._headers, self._items = records(Header, BATCH), records(Feedback, MAX_ITEMS)
+        rows = self._headers.view("u1").reshape(BATCH, -1)
+        self._header_slots = [memoryview(row if is_call else row[:BULK_HEADER_BYTES]) for row in rows]
+        self._item_bytes = memoryview(self._items.view("u1"))
 
-    def _drain(self, slots: list[memoryview]) -> int:
-        for count, slot in enumerate(slots):
-            try:
-                _, self._peer = self._udp.recvfrom_into(slot)
-            except (BlockingIOError, ConnectionRefusedError):
-                return count
-        return len(slots)
+    def _receive_into(self, room: memoryview) -> int:
+        """The bytes of the next datagram that fit, or 0 if none waits."""
+        try:
+            size, self._peer = self._udp.recvfrom_into(room)
+        except (BlockingIOError, ConnectionRefusedError):
+            return 0
+        return size
 
     def _send(self, start: memoryview, wire_bytes: int) -> None:
         padding = self._padding[: max(wire_bytes - self._overhead_bytes - len(start), 0)]
@@ -127,52 +160,71 @@ class _Port:
             pass  # to the controller, this is a loss like any other
 
 
+class Connection:
+    """The state of one flow's two ends, and of its call if it carries one."""
+
+    def __init__(self, template: Endpoints, network: Network, is_call: bool) -> None:
+        self.ends = copy_endpoints([template])
+        self.call = make_calls(network, self.ends.senders) if is_call else None
+
+
 class SendingEnd(_Port):
     def __init__(
         self,
         udp: socket.socket,
         peer: tuple[str, int],
-        ends: Endpoints,
+        connection: Connection,
         start_at: float,
         seed: int,
         tunnel_bytes: int = 0,
     ) -> None:
-        super().__init__(udp, tunnel_bytes)
+        super().__init__(udp, connection.call is not None, tunnel_bytes)
         udp.connect(peer)
         self._peer = peer
-        self._sender = ends.sender.copy()
-        self._sender["flow"]["random"]["state"] = seed
-        self._sender["flow"]["wake_ms"] = self.due_ms = 1000 * start_at
-        self._history = records(Sent, HISTORY_PACKETS)
+        self._connection = connection
+        senders = connection.ends.senders
+        senders["flow"]["random"]["state"] = seed
+        senders["flow"]["wake_ms"] = self.due_ms = 1000 * start_at
+        self._state = senders, records(Sent, HISTORY_PACKETS), connection.call
         self._wire_sizes = records(int, BATCH)
 
     def step(self, now_ms: float) -> None:
-        ack_count = self._drain(self._ack_slots)
+        item_count = 0
+        while item_count < BATCH and (size := self._receive_into(self._item_bytes[item_count * ITEM_BYTES :])):
+            item_count += size // ITEM_BYTES  # any padding reads as ACKs of packet 0, which mean nothing
         count, self.due_ms = _step_sender(
-            self._sender, self._history, self._acks, ack_count, self._headers, self._wire_sizes, now_ms
+            *self._state, self._items, item_count, self._headers, self._wire_sizes, now_ms
         )
         for slot, wire_bytes in zip(self._header_slots, self._wire_sizes[:count].tolist(), strict=False):
             self._send(slot, wire_bytes)
 
 
 class ReceivingEnd(_Port):
-    def __init__(self, udp: socket.socket, ends: Endpoints, tunnel_bytes: int = 0) -> None:
-        super().__init__(udp, tunnel_bytes)
-        self._receiver = ends.receiver.copy()
-        self._ack_bytes = int(ends.receiver["wire"]["ack_bytes"][0])
+    def __init__(self, udp: socket.socket, connection: Connection, tunnel_bytes: int = 0) -> None:
+        super().__init__(udp, connection.call is not None, tunnel_bytes)
+        receivers = connection.ends.receivers
+        self._state = receivers, connection.call
+        self._ack_bytes = int(receivers["wire"]["ack_bytes"][0])
 
     def step(self, now_ms: float) -> None:
-        header_count = self._drain(self._header_slots)
-        count, self.due_ms = _step_receiver(self._receiver, self._headers, header_count, self._acks, now_ms)
-        for slot in self._ack_slots[:count]:
-            self._send(slot, self._ack_bytes)
+        header_count = 0
+        while header_count < BATCH and self._receive_into(self._header_slots[header_count]):
+            header_count += 1
+        count, self.due_ms = _step_receiver(*self._state, self._headers, header_count, self._items, now_ms)
+        first = 0
+        for end, ends_message in enumerate(self._items["ends_message"][:count].tolist(), start=1):
+            if ends_message or end - first == ITEMS_PER_DATAGRAM:
+                self._send(self._item_bytes[first * ITEM_BYTES : end * ITEM_BYTES], self._ack_bytes)
+                first = end
 
 
-def load(ends: Endpoints) -> None:
+def load(template: Endpoints, is_call: bool) -> None:
     """Compile the steps, or read them from the cache, before the clock starts."""
-    headers, acks = records(Header, BATCH), records(Feedback, BATCH)
-    _step_sender(ends.sender.copy(), records(Sent, 2), acks, 0, headers, records(int, BATCH), 0.0)
-    _step_receiver(ends.receiver.copy(), headers, 0, acks, 0.0)
+    idle = Connection(template, Network(rate_mbps=1, delay_ms=1, duration_s=1), is_call)
+    ends, call = idle.ends, idle.call
+    headers, items = records(Header, BATCH), records(Feedback, MAX_ITEMS)
+    _step_sender(ends.senders, records(Sent, 2), call, items, 0, headers, records(int, BATCH), 0.0)
+    _step_receiver(ends.receivers, call, headers, 0, items, 0.0)
 
 
 def drive(ends: Sequence[End], until: float) -> None:

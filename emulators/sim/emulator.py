@@ -1,13 +1,10 @@
 """Sets a network up for the packet loop, and reads the outcome."""
 
 import statistics
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from emulators.base import (
     INTERRUPTED,
-    METRICS,
     OK,
     TIMELINE_INTERVALS,
     Cost,
@@ -17,19 +14,30 @@ from emulators.base import (
     Timeline,
     cancellation,
 )
+from emulators.call.calls import CallLog, call_log, carries_call, make_calls, with_video_metrics, with_video_series
 from emulators.compiled import records
 from emulators.sim.engine import Interval, Path, advance
 from emulators.sim.queues import DISCIPLINES
 from emulators.sim.rings import Rings
-from emulators.transport.endpoints import Endpoints, make_endpoints
+from emulators.transport.catalog import resolved_parameters
+from emulators.transport.endpoints import Endpoints, copy_endpoints, make_endpoints
 from emulators.transport.fingerprint import controller_fingerprint
-from scenarios.network import Network, Scenario
+from scenarios.network import BULK, VIDEO, Network, Scenario
 
 HOST_LATENCY_MS = 0.3  # what Mahimahi's processes add to a one-way delay on an idle link
 MAX_PASSES = 9
 PACKETS_FOR_PASSES = 120_000
 TICKS_PER_PACKET = 4  # that cost as much to simulate
 SETTLED = 0.02  # passes that differ by less show that chance plays little part
+DECIDING_METRICS = {BULK: ("throughput_mbps", "delay_p95_ms"), VIDEO: ("video_mbps", "video_delay_p95_ms")}
+
+
+class Pass(NamedTuple):
+    """One simulation."""
+
+    outcome: Outcome
+    packets: int  # that its queue took in
+    calls: list[CallLog]
 
 
 class Sim:
@@ -40,18 +48,23 @@ class Sim:
     def __init__(self, parameters: SchemeParameters | None = None, max_passes: int = MAX_PASSES) -> None:
         self._max_passes = max_passes
         self._parameters = parameters or {}
-        self._endpoints = {scheme: make_endpoints(scheme, given) for scheme, given in self._parameters.items()}
+        self._wanted: set[tuple[str, str]] = set()  # the schemes and workloads whose cost has been asked
+        for scheme, given in self._parameters.items():
+            resolved_parameters(scheme, given)
 
-    def fingerprint(self, scheme: str) -> str:
+    def fingerprint(self, scheme: str, workload: str = BULK) -> str:
         return controller_fingerprint(scheme, self._parameters.get(scheme, {}))
 
     def check(self) -> None:
-        """Nothing can be missing; this compiles the packet loop, or loads it, before workers start."""
-        self.run({"rate_mbps": 1, "delay_ms": 1, "duration_s": 1}, "cubic", 0)
+        """Nothing can be missing. This compiles or loads the packet loop and the schemes, before workers start."""
+        for scheme, workload in sorted(self._wanted or [("cubic", BULK)]):
+            self.run({"rate_mbps": 1, "delay_ms": 1, "duration_s": 1, "workload": workload}, scheme, 0)
 
     def cost(self, scenario: Scenario, scheme: str) -> Cost:
-        self._endpoints_of(scheme)
         network = Network.parse(scenario)
+        if (scheme, network.workload) not in self._wanted:
+            resolved_parameters(scheme, {})
+            self._wanted.add((scheme, network.workload))
         return Cost(cores=1.0, seconds=network.duration_s * (network.mean_rate_mbps + 30) * 4e-6)
 
     def run(self, scenario: Scenario, scheme: str, seed: int) -> Outcome:
@@ -65,23 +78,25 @@ class Sim:
             return error.outcome
 
     def _median_of_passes(self, network: Network, scheme: str, seed: int) -> Outcome:
-        first, packets = self._pass(network, scheme, seed)
-        affordable = PACKETS_FOR_PASSES // (packets + round(1000 * network.duration_s) // TICKS_PER_PACKET)
-        passes = [first]
-        while len(passes) < min(affordable, self._max_passes) and not _are_alike(passes):
-            passes.append(self._pass(network, scheme, seed + (len(passes) << 32))[0])
-        passes = [outcome for outcome in passes if outcome.status == OK] or passes
-        if len(passes) == 1 or passes[0].status != OK:
-            return passes[0]
-        medians = {name: statistics.median(outcome.metrics[name] for outcome in passes) for name in passes[0].metrics}
-        typical = min(passes, key=lambda outcome: abs(outcome.metrics["delay_p95_ms"] - medians["delay_p95_ms"]))
-        return Outcome.of(medians, typical.timeline)
+        passes = [self._pass(network, scheme, seed)]
+        affordable = PACKETS_FOR_PASSES // (passes[0].packets + round(1000 * network.duration_s) // TICKS_PER_PACKET)
+        while len(passes) < min(affordable, self._max_passes) and not _are_alike(passes, network):
+            passes.append(self._pass(network, scheme, seed + (len(passes) << 32)))
+        good = [each for each in passes if each.outcome.status == OK]
+        if not good:
+            return passes[0].outcome
+        metrics = [each.outcome.metrics for each in good]
+        medians = {name: statistics.median(own[name] for own in metrics) for name in metrics[0]}
+        _, delay = DECIDING_METRICS[network.workload]
+        typical = min(good, key=lambda each: abs(each.outcome.metrics[delay] - medians[delay]))
+        return with_video_series(Outcome.of(medians, typical.outcome.timeline), typical.calls, network)
 
-    def _pass(self, network: Network, scheme: str, seed: int) -> tuple[Outcome, int]:
-        """One simulation, and the packets that its queue took in."""
+    def _pass(self, network: Network, scheme: str, seed: int) -> Pass:
         flows = [self._endpoints_of(scheme)] * network.flows
         flows += [self._endpoints_of("cubic")] * network.competing_flows
-        senders = _copies([flow.sender for flow in flows])
+        endpoints = copy_endpoints(flows)
+        senders, receivers = endpoints.senders, endpoints.receivers
+        calls = make_calls(network, senders[: network.flows]) if carries_call(network, scheme) else None
         senders["flow"]["wake_ms"] = [1000 * network.flow_start_s(flow) for flow in range(len(flows))]
         paths = records(Path, 1)
         _fill(
@@ -93,13 +108,14 @@ class Sim:
         )
         paths["random"]["state"] = seed % 2**63
         paths["queue"]["discipline"] = DISCIPLINES.index(network.queue)
-        receivers = _copies([flow.receiver for flow in flows])
         intervals = records(Interval, TIMELINE_INTERVALS)
         links = network.data_link.opportunities, network.ack_link.opportunities
         rings = Rings(network, paths, senders)
 
         cancelled = cancellation.get()
-        while not advance(paths, *links, rings.packets, rings.acks, senders, rings.histories, receivers, intervals):
+        while not advance(
+            paths, *links, rings.packets, rings.acks, senders, rings.histories, receivers, intervals, calls
+        ):
             if cancelled and cancelled.is_set():
                 raise RunError(INTERRUPTED, "the run was called off")
             rings.make_room()
@@ -107,10 +123,13 @@ class Sim:
         tally, packets = paths["tally"][0], int(paths["queue"]["end"][0])
         span_ms = int(tally["last_receipt_ms"] - tally["first_receipt_ms"])
         if span_ms == 0:
-            return Outcome("no packets", detail="the run ended before two packets had crossed the link"), packets
+            return Pass(
+                Outcome("no packets", detail="the run ended before two packets had crossed the link"), packets, []
+            )
         # Pantheon measures from the first receipt to the last. On a trace that would leave out an outage at
         # either end, and credit the scheme with more than the link offered, so there the whole run counts.
-        measured_ms = 1000 * network.duration_s if not network.data_link.is_constant else span_ms
+        is_constant = network.trace is None or network.data_link.is_constant
+        measured_ms = span_ms if is_constant else 1000 * network.duration_s
         outcome = Outcome(
             throughput_mbps=int(tally["received_bytes"]) * 8 / 1000 / measured_ms,
             delay_p95_ms=float(paths["delay_p95_ms"][0]) + HOST_LATENCY_MS,
@@ -122,22 +141,18 @@ class Sim:
                 intervals["delay_sum_ms"],
             ),
         )
-        return outcome, packets
+        logs = (
+            [call_log(calls, flow, 0.0, network.flow_start_s(flow)) for flow in range(network.flows)] if calls else []
+        )
+        return Pass(with_video_metrics(outcome, logs, network), packets, logs)
 
     def _endpoints_of(self, scheme: str) -> Endpoints:
-        if scheme not in self._endpoints:
-            self._endpoints[scheme] = make_endpoints(scheme, {})
-        return self._endpoints[scheme]
+        return make_endpoints(scheme, self._parameters.get(scheme, {}))
 
 
-def _are_alike(passes: list[Outcome]) -> bool:
-    metrics = [[getattr(outcome, name) or 0.0 for outcome in passes] for name in METRICS[:2]]
+def _are_alike(passes: list[Pass], network: Network) -> bool:
+    metrics = [[each.outcome.metrics.get(name, 0.0) for each in passes] for name in DECIDING_METRICS[network.workload]]
     return len(passes) >= 2 and all(max(values) <= min(values) * (1 + SETTLED) for values in metrics)
-
-
-def _copies(templates: list[Any]) -> Any:
-    """One array of these records. Joining their bytes is a hundred times faster than `np.concatenate`."""
-    return np.frombuffer(bytearray().join(template.tobytes() for template in templates), templates[0].dtype)
 
 
 def _fill(record: Any, **values: Any) -> None:

@@ -9,7 +9,11 @@ ahead by that delay, and its ACK waits for both crossings in one line.
 
 import math
 
-from emulators.compiled import Array, Random, compiled, entry_point, inlined, uniform
+from emulators.call.caller import describe, next_call_packet, run_call_timers, take_feedback
+from emulators.call.calls import Calls
+from emulators.call.frames import PADDING, Media, ends_frame
+from emulators.call.viewer import Viewer, next_request, view
+from emulators.compiled import Array, Random, at, compiled, entry_point, in_ring, inlined, uniform
 from emulators.sim import queues
 from emulators.sim.queues import FRAME_BYTES, Packet, Queue
 from emulators.sim.tally import Tally, count_receipt, delay_quantile_ms
@@ -19,6 +23,7 @@ from emulators.transport.sender import Sender, Sent, next_packet, run_timers, ta
 from scenarios.network import START_SPREAD_MS
 
 TUN_HEADER_BYTES = 4
+FEEDBACK_ITEM_BYTES = 2  # for each packet that a message speaks of
 # Mahimahi's processes sleep in whole milliseconds and sometimes wake late, so packets come in bunches.
 # These are the chances, in each millisecond, of a pause of 1, 2, ... ms, as captured on a busy link.
 PAUSE_CHANCES = (0.04, 0.003, 0.0004, 0.0002, 0.0001)
@@ -55,6 +60,7 @@ class Path:
     is_sending: bool
     sending: Packet  # a packet may need more than one opportunity
     unsent_bytes: int
+    media: Media  # the header of the call's packet that is being delivered
 
     first_ack: int
     end_ack: int
@@ -85,10 +91,12 @@ def advance(
     histories: Array[Array[Sent]],
     receivers: Array[Receiver],
     intervals: Array[Interval],
+    calls: Calls | None,
 ) -> bool:
     """Run `paths[0]` for one more stretch, and say whether it has reached its end.
 
-    Where the stretches end has no effect on the result.
+    Where the stretches end has no effect on the result. The first flows carry the `calls`. Without any, Numba
+    compiles a loop that has no trace of them.
     """
     path = paths[0]
     now_ms = path.now_ms
@@ -101,20 +109,20 @@ def advance(
         end_ms = max(path.duration_ms * (index + 1) // len(intervals) - path.delay_ms, now_ms)
         while now_ms < end_ms:
             now_ms += 1
-            data_credit += data_opportunities[data_slot]
-            ack_credit += ack_opportunities[ack_slot]
+            data_credit += at(data_opportunities, data_slot)
+            ack_credit += at(ack_opportunities, ack_slot)
             data_slot = data_slot + 1 if data_slot + 1 < len(data_opportunities) else 0
             ack_slot = ack_slot + 1 if ack_slot + 1 < len(ack_opportunities) else 0
             if now_ms >= path.pause_ms:
                 if now_ms < path.resume_ms:
                     continue
                 _draw_next_pause(path, now_ms)
-            _serve_data_link(path, data_credit, packets, receivers, acks, now_ms)
+            _serve_data_link(path, data_credit, packets, receivers, calls, acks, now_ms)
             if now_ms + path.delay_ms >= path.receivers_due_ms:
-                _send_delayed_acks(path, receivers, acks, now_ms)
-            _serve_ack_link(path, ack_credit, acks, senders, histories, packets, now_ms)
+                _send_delayed_acks(path, receivers, calls, acks, now_ms)
+            _serve_ack_link(path, ack_credit, acks, senders, histories, calls, packets, now_ms)
             if now_ms >= path.senders_due_ms:
-                _wake_senders(path, senders, histories, packets, now_ms)
+                _wake_senders(path, senders, histories, calls, packets, now_ms)
             data_credit = ack_credit = 0
             path.steps_left -= 1
             if path.steps_left <= 0 or _is_crowded(path):
@@ -165,6 +173,7 @@ def _serve_data_link(
     opportunities: int,
     packets: Array[Packet],
     receivers: Array[Receiver],
+    calls: Calls | None,
     acks: Array[ReturningAck],
     now_ms: int,
 ) -> None:
@@ -187,37 +196,74 @@ def _serve_data_link(
             _draw_next_loss(path)
         else:
             path.packets_until_loss -= 1
-            _deliver(path, packet, receivers[packet.flow], acks, now_ms)
+            _deliver(path, packet, at(receivers, packet.flow), calls, acks, now_ms)
 
 
 @inlined
-def _deliver(path: Path, packet: Packet, receiver: Receiver, acks: Array[ReturningAck], now_ms: int) -> None:
+def _deliver(
+    path: Path, packet: Packet, receiver: Receiver, calls: Calls | None, acks: Array[ReturningAck], now_ms: int
+) -> None:
     arrival_ms = now_ms + path.delay_ms
     if packet.flow < path.measured_flows:
         count_receipt(path.tally, packet.frame_bytes - TUN_HEADER_BYTES, arrival_ms - packet.queued_ms, arrival_ms)
-    receive(receiver, packet.seq, packet.payload_bytes, packet.is_fragment, float(arrival_ms))
+    has_marker = False
+    if calls is not None and packet.flow < len(calls.callers):
+        has_marker = _show(path, packet, calls, acks, now_ms)
+    receive(receiver, packet.seq, packet.payload_bytes, packet.is_fragment, has_marker, float(arrival_ms))
     _acknowledge_if_due(path, receiver, packet.flow, acks, now_ms)
+
+
+@compiled
+def _show(path: Path, packet: Packet, calls: Calls, acks: Array[ReturningAck], now_ms: int) -> bool:
+    """Hand a call's packet to its viewer. Returns whether it ends a frame."""
+    flow = packet.flow
+    describe(calls.callers[flow], calls.frames[flow], packet.media_seq, path.media)
+    view(calls.viewers[flow], calls.arrivals[flow], path.media, float(now_ms + path.delay_ms))
+    _request_if_due(path, calls.viewers[flow], flow, acks, now_ms)
+    return ends_frame(path.media)
 
 
 @inlined
 def _acknowledge_if_due(path: Path, receiver: Receiver, flow: int, acks: Array[ReturningAck], now_ms: int) -> None:
     arrival_ms = float(now_ms + path.delay_ms)
-    if receiver.ack_due_ms > arrival_ms:
-        path.receivers_due_ms = min(path.receivers_due_ms, receiver.ack_due_ms)
-        return
-    ack = acks[path.end_ack & (len(acks) - 1)]
+    while receiver.ack_due_ms <= arrival_ms:
+        acknowledge(receiver, _next_ack(path, acks).feedback, arrival_ms)
+        _send_ack(path, acks, flow, now_ms)
+    path.receivers_due_ms = min(path.receivers_due_ms, receiver.ack_due_ms)
+
+
+@inlined
+def _request_if_due(path: Path, viewer: Viewer, flow: int, acks: Array[ReturningAck], now_ms: int) -> None:
+    arrival_ms = float(now_ms + path.delay_ms)
+    while viewer.due_ms <= arrival_ms and next_request(viewer, _next_ack(path, acks).feedback, arrival_ms):
+        _send_ack(path, acks, flow, now_ms)
+    path.receivers_due_ms = min(path.receivers_due_ms, viewer.due_ms)
+
+
+@inlined
+def _next_ack(path: Path, acks: Array[ReturningAck]) -> ReturningAck:
+    return in_ring(acks, path.end_ack)
+
+
+@inlined
+def _send_ack(path: Path, acks: Array[ReturningAck], flow: int, now_ms: int) -> None:
+    ack = _next_ack(path, acks)
     ack.at_link_ms = now_ms + 2 * path.delay_ms
     ack.flow = flow
-    acknowledge(receiver, ack.feedback, arrival_ms)
     if path.end_ack - path.first_ack < len(acks) - 1:  # else the ACK path's buffer is full
         path.end_ack += 1
 
 
 @compiled
-def _send_delayed_acks(path: Path, receivers: Array[Receiver], acks: Array[ReturningAck], now_ms: int) -> None:
+def _send_delayed_acks(
+    path: Path, receivers: Array[Receiver], calls: Calls | None, acks: Array[ReturningAck], now_ms: int
+) -> None:
     path.receivers_due_ms = NEVER_MS
     for flow in range(len(receivers)):
-        _acknowledge_if_due(path, receivers[flow], flow, acks, now_ms)
+        _acknowledge_if_due(path, at(receivers, flow), flow, acks, now_ms)
+    if calls is not None:
+        for flow in range(len(calls.viewers)):
+            _request_if_due(path, calls.viewers[flow], flow, acks, now_ms)
 
 
 @inlined
@@ -227,57 +273,86 @@ def _serve_ack_link(
     acks: Array[ReturningAck],
     senders: Array[Sender],
     histories: Array[Array[Sent]],
+    calls: Calls | None,
     packets: Array[Packet],
     now_ms: int,
 ) -> None:
     credit_bytes = path.ack_credit_bytes + opportunities * FRAME_BYTES
     path.ack_credit_bytes = 0
     while credit_bytes > 0 and path.first_ack < path.end_ack:
-        ack = acks[path.first_ack & (len(acks) - 1)]
+        ack = in_ring(acks, path.first_ack)
         if ack.at_link_ms >= now_ms:
             return
-        sender, history = senders[ack.flow], histories[ack.flow]
-        frame_bytes = sender.flow.wire.ack_bytes + TUN_HEADER_BYTES
+        flow, ends_message = ack.flow, ack.feedback.ends_message
+        sender, history = at(senders, flow), histories[flow]
+        frame_bytes = sender.flow.wire.ack_bytes + TUN_HEADER_BYTES if ends_message else FEEDBACK_ITEM_BYTES
         if credit_bytes < frame_bytes:
             path.ack_credit_bytes = credit_bytes
             return
         credit_bytes -= frame_bytes
         path.first_ack += 1
-        take_ack(sender, history, ack.feedback, float(now_ms))
-        _transmit(path, sender, history, ack.flow, packets, now_ms)
+        if calls is not None and flow < len(calls.callers):
+            take_feedback(calls.callers[flow], calls.frames[flow], sender, history, ack.feedback, float(now_ms))
+        else:
+            take_ack(sender, history, ack.feedback, float(now_ms))
+        if ends_message:
+            _transmit(path, sender, history, calls, flow, packets, now_ms)
 
 
 @inlined
 def _wake_senders(
-    path: Path, senders: Array[Sender], histories: Array[Array[Sent]], packets: Array[Packet], now_ms: int
+    path: Path,
+    senders: Array[Sender],
+    histories: Array[Array[Sent]],
+    calls: Calls | None,
+    packets: Array[Packet],
+    now_ms: int,
 ) -> None:
     path.senders_due_ms = NEVER_MS
     # A fixed order would give the first flow the queue's last free place every time.
     flow = int(uniform(path.random) * len(senders)) if len(senders) > 1 else 0
     for _ in range(len(senders)):
         flow = flow + 1 if flow + 1 < len(senders) else 0
-        sender = senders[flow]
+        sender = at(senders, flow)
         if now_ms >= sender.due_ms:
             # No real timer is exact, and SCReAM's "200 ms have passed" turns on that at every fifth frame.
-            run_timers(sender, now_ms + uniform(path.random) * TIMER_SLACK_MS)
-            _transmit(path, sender, histories[flow], flow, packets, now_ms)
+            timer_ms = now_ms + uniform(path.random) * TIMER_SLACK_MS
+            if calls is not None and flow < len(calls.callers):
+                run_call_timers(calls.callers[flow], calls.frames[flow], sender, timer_ms)
+            else:
+                run_timers(sender, timer_ms)
+            _transmit(path, sender, histories[flow], calls, flow, packets, now_ms)
         path.senders_due_ms = min(path.senders_due_ms, sender.due_ms)
 
 
 @inlined
-def _transmit(path: Path, sender: Sender, history: Array[Sent], flow: int, packets: Array[Packet], now_ms: int) -> None:
+def _transmit(
+    path: Path,
+    sender: Sender,
+    history: Array[Sent],
+    calls: Calls | None,
+    flow: int,
+    packets: Array[Packet],
+    now_ms: int,
+) -> None:
     while True:
-        payload_bytes = next_packet(sender, history, float(now_ms))
+        if calls is not None and flow < len(calls.callers):
+            caller = calls.callers[flow]
+            payload_bytes = next_call_packet(caller, calls.frames[flow], sender, history, float(now_ms))
+            media_seq = caller.media_seq
+        else:
+            payload_bytes, media_seq = next_packet(sender, history, float(now_ms)), PADDING
         if payload_bytes == 0:
             break
+        seq = sender.flow.sent_packets
         wire_bytes = payload_bytes + sender.flow.wire.header_bytes
         is_fragment = wire_bytes > MTU_BYTES
         if is_fragment:
-            _offer(path, packets, flow, sender.last_seq, MTU_BYTES, 0, True, now_ms)
+            _offer(path, packets, flow, seq, media_seq, MTU_BYTES, 0, True, now_ms)
             wire_bytes = last_fragment_bytes(wire_bytes)
-        _offer(path, packets, flow, sender.last_seq, wire_bytes, payload_bytes, is_fragment, now_ms)
+        _offer(path, packets, flow, seq, media_seq, wire_bytes, payload_bytes, is_fragment, now_ms)
         path.steps_left -= 1
-        if sender.last_seq - sender.acked_seq > path.crowded_history_packets:
+        if seq - sender.acked_seq > path.crowded_history_packets:
             path.steps_left = 0
     path.senders_due_ms = min(path.senders_due_ms, sender.due_ms)
 
@@ -288,6 +363,7 @@ def _offer(
     packets: Array[Packet],
     flow: int,
     seq: int,
+    media_seq: int,
     wire_bytes: int,
     payload_bytes: int,
     is_fragment: bool,
@@ -299,5 +375,6 @@ def _offer(
         packet = queues.push(path.queue, packets, wire_bytes + TUN_HEADER_BYTES, now_ms)
         packet.flow = flow
         packet.seq = seq
+        packet.media_seq = media_seq
         packet.payload_bytes = payload_bytes
         packet.is_fragment = is_fragment

@@ -2,7 +2,7 @@
 
 import math
 
-from emulators.compiled import Array, Random, compiled, inlined, uniform
+from emulators.compiled import Array, Random, compiled, in_ring, inlined, uniform
 from scenarios.network import CODEL_INTERVAL_MS, CODEL_TARGET_MS, PIE_BURST_MS, PIE_TARGET_MS
 
 DISCIPLINES = ("droptail", "codel", "pie")
@@ -19,6 +19,7 @@ class Packet:
     seq: int
     payload_bytes: int  # of the datagram that this packet ends; 0 in a first fragment
     is_fragment: bool
+    media_seq: int  # in a call; 0 for padding
 
 
 class Codel:
@@ -64,7 +65,7 @@ def admits(queue: Queue, now_ms: int) -> bool:
 @inlined
 def push(queue: Queue, ring: Array[Packet], frame_bytes: int, now_ms: int) -> Packet:
     """The new last packet, for the caller to fill in."""
-    packet = ring[queue.end & (len(ring) - 1)]
+    packet = in_ring(ring, queue.end)
     packet.queued_ms = now_ms
     packet.frame_bytes = frame_bytes
     queue.end += 1
@@ -84,7 +85,7 @@ def pop(queue: Queue, ring: Array[Packet], now_ms: int) -> Packet:
 
 @inlined
 def _pop(queue: Queue, ring: Array[Packet]) -> Packet:
-    packet = ring[queue.first & (len(ring) - 1)]
+    packet = in_ring(ring, queue.first)
     queue.first += 1
     queue.bytes -= packet.frame_bytes
     return packet

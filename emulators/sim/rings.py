@@ -40,7 +40,7 @@ class Rings:
             self.packets = _doubled(self.packets)
         if path["end_ack"] - path["first_ack"] > path["crowded_acks"]:
             self.acks = _doubled(self.acks)
-        if (self._senders["last_seq"] - self._senders["acked_seq"]).max() > path["crowded_history_packets"]:
+        if (self._senders["flow"]["sent_packets"] - self._senders["acked_seq"]).max() > path["crowded_history_packets"]:
             self.histories = _doubled(self.histories)
         self._tell_path()
 

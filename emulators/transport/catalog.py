@@ -1,21 +1,18 @@
-"""The controllers in `emulators.congestion`, and hooks that dispatch to them on an integer."""
+"""The controllers in `emulators.congestion`: every module there that has a `CONTROLLER`."""
 
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from emulators import congestion
-from emulators.compiled import inlined
 from emulators.transport.flow import Controller
+from scenarios.errors import InputError, located, unknown
 
-Hook = Callable[[Any, Any], None]
-
-
-_NAMES = sorted(module.name for module in pkgutil.iter_modules(congestion.__path__))
-_MODULES = [importlib.import_module(f"{congestion.__name__}.{name}") for name in _NAMES]
+_NAMES = sorted(module.name for module in pkgutil.walk_packages(congestion.__path__, f"{congestion.__name__}."))
+_MODULES = [importlib.import_module(name) for name in _NAMES]
 _WITH_CONTROLLER = [module for module in _MODULES if hasattr(module, "CONTROLLER")]
 
 CONTROLLERS: dict[str, Controller] = {module.CONTROLLER.name: module.CONTROLLER for module in _WITH_CONTROLLER}
@@ -24,38 +21,14 @@ MODULE_OF: dict[str, str] = {module.CONTROLLER.name: module.__name__ for module 
 SOURCES = {module.__name__: Path(inspect.getfile(module)).read_bytes() for module in _MODULES}
 """Each module's text. It is read now, since a later edit is not in the code that this process runs."""
 
-States = type("States", (), {"__annotations__": {name: c.state for name, c in CONTROLLERS.items()}})
-"""A record with room for the state of any controller, under its name."""
 
-
-@inlined
-def _ignore(sender: Any, event: Any) -> None:
-    pass
-
-
-def _try_first(kind: int, name: str, hook: Callable[..., None], otherwise: Hook) -> Hook:
-    @inlined
-    def call(sender: Any, event: Any) -> None:
-        if sender.kind == kind:
-            hook(sender.states[name], sender.flow, event)
-        else:
-            otherwise(sender, event)
-
-    return call
-
-
-def _dispatcher(event: str) -> Hook:
-    """An if-else chain over the controllers. Numba could not cache a table of functions."""
-    chain: Hook = _ignore
-    for kind, (name, controller) in enumerate(CONTROLLERS.items()):
-        if hook := getattr(controller, event):
-            chain = _try_first(kind, name, hook, chain)
-    return chain
-
-
-on_start = _dispatcher("on_start")
-on_ack = _dispatcher("on_ack")
-on_loss = _dispatcher("on_loss")
-on_timeout = _dispatcher("on_timeout")
-on_sent = _dispatcher("on_sent")
-on_wake = _dispatcher("on_wake")
+def resolved_parameters(scheme: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every parameter of the scheme, checked, with its default where none is given."""
+    if scheme not in CONTROLLERS:
+        raise unknown("scheme", scheme, CONTROLLERS)
+    with located(f"schemes.{scheme}"):
+        if defaults := CONTROLLERS[scheme].parameters:
+            return defaults.parse(defaults.model_dump() | dict(given)).model_dump()
+        if given:
+            raise InputError("this scheme has no parameters")
+    return {}

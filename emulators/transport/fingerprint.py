@@ -8,15 +8,13 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from emulators import congestion
-from emulators.transport.catalog import MODULE_OF, SOURCES
-from emulators.transport.endpoints import resolved_parameters
+from emulators.transport.catalog import MODULE_OF, SOURCES, resolved_parameters
 
 
 def controller_fingerprint(scheme: str, parameters: Mapping[str, Any]) -> str:
     """Covers the controller's module, all that it builds on in `emulators.congestion`, and every parameter."""
     resolved = resolved_parameters(scheme, parameters)
-    return _digest([_code_digest(MODULE_OF[scheme]), resolved])
+    return _digest([code_digest(MODULE_OF[scheme]), resolved])
 
 
 def program_fingerprint(scheme: str) -> str:
@@ -29,24 +27,25 @@ def _digest(content: Any) -> str:
 
 
 @cache
-def _code_digest(module: str) -> str:
+def code_digest(module: str) -> str:
+    """Of a module of `emulators.congestion`, and all that it builds on there."""
     trees: dict[str, ast.Module] = {}
     waiting = [module]
     while waiting:
         name = waiting.pop()
         if name in SOURCES and name not in trees:
             trees[name] = ast.parse(SOURCES[name])
-            waiting.extend(_imported_names(trees[name]))
+            waiting.extend(_imported_names(trees[name], package=name.rpartition(".")[0]))
     return _digest(sorted(_digest(_plain(tree)) for tree in trees.values()))
 
 
-def _imported_names(tree: ast.Module) -> Iterator[str]:
+def _imported_names(tree: ast.Module, package: str) -> Iterator[str]:
     """Every dotted name that an import mentions, whether it turns out to be a module or something in one."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            origin = importlib.util.resolve_name("." * node.level + (node.module or ""), congestion.__name__)
+            origin = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             yield origin
             yield from (f"{origin}.{alias.name}" for alias in node.names)
 

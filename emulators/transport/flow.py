@@ -33,6 +33,20 @@ class Wire(NamedTuple):
     probes_tail: bool = False  # a tail loss probe comes before the time-out (RFC 8985)
     shakes_hands: bool = True  # data waits for the answer to a first small packet
     burst_packets: int = 1  # paced packets leave in groups of this many
+    reports_each_packet: bool = False  # an ACK says when each packet arrived, as in RFC 8888
+
+
+class Source:
+    """The video call that a flow carries. Rates and sizes include headers."""
+
+    is_call: bool  # if not, the rest is zero, unless a scheme with a source of its own fills it in
+    min_kbps: float
+    start_kbps: float
+    max_kbps: float
+    encoded_bytes: int
+    last_frame_bytes: int
+    queued_bytes: int  # in the send queue
+    queued_since_ms: float  # when the oldest of them were encoded
 
 
 class Flow:
@@ -42,11 +56,20 @@ class Flow:
     # The controller sets these.
     cwnd_bytes: float
     pacing_ms_per_byte: float  # 0 sends without pacing
-    ready_bytes: int  # the next packet's payload; 0 while the source has nothing
+    burst_ms: float  # how far the pacer may run ahead
+    ready_bytes: int  # the next packet's payload; 0 while the source has nothing. A call sizes its own packets.
     probe_packets: int  # how many may be sent whatever the window says
     wake_ms: float  # when to call on_wake
 
+    # In a call, it may set these too.
+    target_kbps: float  # for the encoder, with headers; at 0, the call follows the rate that is delivered
+    padding_kbps: float  # padding fills the flow up to this rate
+    skip_every_frames: int  # the encoder skips one frame in this many
+    discards_queue: bool  # once: empty the send queue, and go on with a key frame
+
     # The sender keeps these.
+    source: Source
+    sent_packets: int  # which is also the number of the last one
     in_flight_bytes: int
     sent_bytes: int
     delivered_bytes: int
@@ -57,7 +80,7 @@ class Flow:
     in_recovery: bool  # from a loss until its repair would have been acknowledged
 
 
-class Ack(NamedTuple):
+class Ack:
     now_ms: float
     acked_bytes: int
     rtt_ms: float
@@ -69,28 +92,45 @@ class Ack(NamedTuple):
     sample_ms: float  # and over what time (draft-cheng-iccrg-delivery-rate-estimation)
 
 
-class Loss(NamedTuple):
+class Loss:
     now_ms: float
     lost_bytes: int
     starts_episode: bool  # the packet was sent after the last episode began
     is_repair: bool  # it was the first sent after the last loss was seen
 
 
+class Report:
+    """What became of one packet. Each is reported once, in the order of sending."""
+
+    now_ms: float
+    seq: int
+    bytes: int
+    sent_ms: float
+    is_lost: bool
+    arrival_ms: float  # by the receiver's clock
+    held_ms: float  # from the arrival until the report left
+
+
 @dataclass(frozen=True)
 class Controller:
-    """A scheme. Each hook is a compiled function of (state, flow, event); the last four are optional.
+    """A scheme. Each hook is a compiled function of (state, flow, event); all but the first are optional.
 
     `state` is an annotated class, zeroed at the start. If the scheme has `parameters`, the state's field
-    of that name holds them.
+    of that name holds them. On a wire that reports each packet, `on_report` is called for every packet that an
+    ACK speaks of, and then `on_feedback` once. A scheme that `is_for_video` has no sender but the call, so it carries
+    one under either workload.
     """
 
     name: str
     wire: Wire
     state: type
     on_start: Callable[[Any, Flow, float], None]
-    on_ack: Callable[[Any, Flow, Ack], None]
+    on_ack: Callable[[Any, Flow, Ack], None] | None = None
     on_loss: Callable[[Any, Flow, Loss], None] | None = None
     on_timeout: Callable[[Any, Flow, float], None] | None = None
     on_sent: Callable[[Any, Flow, float], None] | None = None
     on_wake: Callable[[Any, Flow, float], None] | None = None
     parameters: Checked | None = None
+    on_report: Callable[[Any, Flow, Report], None] | None = None
+    on_feedback: Callable[[Any, Flow, float], None] | None = None
+    is_for_video: bool = False

@@ -4,9 +4,8 @@ Every packet has a new number, as in QUIC. A bulk sender always has data, so on 
 the repair of a lost packet looks like any other packet, and no payload need be tracked.
 """
 
-from emulators.compiled import Array, compiled, inlined
-from emulators.transport import catalog
-from emulators.transport.flow import NEVER_MS, Ack, Flow, Loss
+from emulators.compiled import Array, call_address, compiled, in_ring, inlined
+from emulators.transport.flow import NEVER_MS, Ack, Flow, Loss, Report
 from emulators.transport.receiver import Feedback
 
 HANDSHAKE_BYTES = 8
@@ -25,11 +24,24 @@ class Sent:
     acked_sent_ms: float
 
 
+class Hooks:
+    """The addresses of the controller's compiled hooks; 0 for one that it lacks."""
+
+    on_start: int
+    on_ack: int
+    on_loss: int
+    on_timeout: int
+    on_sent: int
+    on_wake: int
+    on_report: int
+    on_feedback: int
+
+
 class Sender:
-    kind: int
+    hooks: Hooks
+    state_address: int
     flow: Flow
     connected: bool
-    last_seq: int
     release_ms: float  # pacing holds the next packet until then
     due_ms: float  # nothing happens before this time unless an ACK comes
 
@@ -51,48 +63,67 @@ class Sender:
     has_probed: bool
     abandoned_seq: int  # the last time-out gave up everything up to here
 
-    states: catalog.States  # type: ignore[valid-type]
+    # Room for what the hooks are told.
+    ack: Ack
+    loss: Loss
+    report: Report
 
 
 @inlined
 def next_packet(sender: Sender, history: Array[Sent], now_ms: float) -> int:
-    """The payload size of a packet to send now, numbered `last_seq`; or 0, with `due_ms` set."""
+    """The payload size of a bulk sender's packet to send now, numbered `flow.sent_packets`; or 0, with `due_ms` set."""
+    payload_bytes = sender.flow.ready_bytes
+    if not may_send(sender, history, payload_bytes, now_ms):
+        return 0
+    count_sent(sender, history, payload_bytes, sender.flow.pacing_ms_per_byte, now_ms)
+    return payload_bytes
+
+
+@inlined
+def may_send(sender: Sender, history: Array[Sent], payload_bytes: int, now_ms: float) -> bool:
+    """Whether the window and the pacer let such a packet go now. If not, `due_ms` is set."""
     flow = sender.flow
-    payload_bytes = flow.ready_bytes
     fits = flow.in_flight_bytes + payload_bytes <= flow.cwnd_bytes or flow.probe_packets > 0
     if not (fits and payload_bytes > 0 and _has_history(sender, history)):
         sender.due_ms = min(flow.wake_ms, _silence_ends_ms(sender))
-        return 0
-    in_burst = sender.last_seq & (flow.wire.burst_packets - 1) != 0
-    if sender.release_ms >= now_ms + PACING_QUANTUM_MS and not in_burst:
+        return False
+    in_burst = flow.sent_packets & (flow.wire.burst_packets - 1) != 0
+    if sender.release_ms >= now_ms + max(flow.burst_ms, PACING_QUANTUM_MS) and not in_burst:
         sender.due_ms = min(flow.wake_ms, _silence_ends_ms(sender), sender.release_ms - PACING_QUANTUM_MS)
-        return 0
+        return False
+    return True
 
+
+@inlined
+def count_sent(
+    sender: Sender, history: Array[Sent], payload_bytes: int, pacing_ms_per_byte: float, now_ms: float
+) -> None:
+    """Give the next number to a packet that leaves now."""
+    flow = sender.flow
     if flow.in_flight_bytes == 0:
         sender.quiet_since_ms = sender.delivered_ms = sender.acked_sent_ms = now_ms
-    sender.last_seq += 1
-    sender.release_ms = max(sender.release_ms, now_ms) + payload_bytes * flow.pacing_ms_per_byte
+    flow.sent_packets += 1
+    sender.release_ms = max(sender.release_ms, now_ms) + payload_bytes * pacing_ms_per_byte
     flow.probe_packets = 0
     flow.in_flight_bytes += payload_bytes
     flow.sent_bytes += payload_bytes
     flow.last_sent_ms = now_ms
-    sent = _sent(history, sender.last_seq)
+    sent = in_ring(history, flow.sent_packets)
     sent.sent_ms = now_ms
     sent.sent_bytes = flow.sent_bytes
     sent.delivered_bytes = flow.delivered_bytes
     sent.delivered_ms = sender.delivered_ms
     sent.acked_sent_ms = sender.acked_sent_ms
     if sender.connected:
-        catalog.on_sent(sender, now_ms)
-    return payload_bytes
+        _call(sender, sender.hooks.on_sent, now_ms)
 
 
 @inlined
 def take_ack(sender: Sender, history: Array[Sent], feedback: Feedback, now_ms: float) -> None:
-    flow, seq = sender.flow, feedback.highest_seq
-    if seq <= sender.acked_seq or seq > sender.last_seq or seq <= sender.last_seq - len(history):
+    flow, seq = sender.flow, feedback.seq
+    if seq <= sender.acked_seq or seq > flow.sent_packets or seq <= flow.sent_packets - len(history):
         return
-    sent = _sent(history, seq)
+    sent = in_ring(history, seq)
     acked_bytes = feedback.received_bytes - flow.delivered_bytes
     missing_bytes = sent.sent_bytes - feedback.received_bytes - flow.lost_bytes
     undoes_timeout = sender.timeouts > 0 and seq <= sender.abandoned_seq
@@ -102,12 +133,13 @@ def take_ack(sender: Sender, history: Array[Sent], feedback: Feedback, now_ms: f
     if missing_bytes > 0 and sender.missing_bytes == 0:
         sender.gap_seq = seq
         sender.gap_start_seq = sender.acked_seq + 1
-        sender.gap_sent_ms = _sent(history, sender.gap_start_seq).sent_ms
+        sender.gap_sent_ms = in_ring(history, sender.gap_start_seq).sent_ms
     starts_round = seq > sender.round_end_seq
     if starts_round:
-        sender.round_end_seq = sender.last_seq
+        sender.round_end_seq = flow.sent_packets
 
     prior_in_flight_bytes = flow.in_flight_bytes
+    first_unreported_seq = sender.acked_seq + 1
     flow.delivered_bytes = feedback.received_bytes
     flow.in_flight_bytes = flow.sent_bytes - sent.sent_bytes + missing_bytes
     flow.in_recovery &= seq <= sender.recovery_end_seq
@@ -118,7 +150,7 @@ def take_ack(sender: Sender, history: Array[Sent], feedback: Feedback, now_ms: f
     sender.timeouts = 0
     sender.has_probed = False
 
-    rtt_ms = now_ms - sent.sent_ms
+    rtt_ms = now_ms - sent.sent_ms - feedback.held_ms
     if not sender.connected:
         _connect(sender, rtt_ms, now_ms)
         return
@@ -128,21 +160,19 @@ def take_ack(sender: Sender, history: Array[Sent], feedback: Feedback, now_ms: f
     flow.min_rtt_ms = min(flow.min_rtt_ms, rtt_ms)
     if missing_bytes > 0:
         _detect_loss(sender, now_ms)
-    sample_ms = max(sent.sent_ms - sent.acked_sent_ms, now_ms - sent.delivered_ms)
-    catalog.on_ack(
-        sender,
-        Ack(
-            now_ms,
-            acked_bytes,
-            rtt_ms,
-            feedback.arrival_ms - sent.sent_ms,
-            prior_in_flight_bytes,
-            starts_round,
-            undoes_timeout,
-            flow.delivered_bytes - sent.delivered_bytes,
-            sample_ms,
-        ),
-    )
+    ack = sender.ack
+    ack.now_ms = now_ms
+    ack.acked_bytes = acked_bytes
+    ack.rtt_ms = rtt_ms
+    ack.one_way_delay_ms = feedback.arrival_ms - sent.sent_ms
+    ack.prior_in_flight_bytes = prior_in_flight_bytes
+    ack.starts_round = starts_round
+    ack.undoes_timeout = undoes_timeout
+    ack.sample_bytes = flow.delivered_bytes - sent.delivered_bytes
+    ack.sample_ms = max(sent.sent_ms - sent.acked_sent_ms, now_ms - sent.delivered_ms)
+    _call(sender, sender.hooks.on_ack, ack)
+    if flow.wire.reports_each_packet:
+        _report_packets(sender, history, first_unreported_seq, feedback, now_ms)
 
 
 @inlined
@@ -155,14 +185,33 @@ def run_timers(sender: Sender, now_ms: float) -> None:
 
 
 @inlined
-def _sent(history: Array[Sent], seq: int) -> Sent:
-    return history[seq & (len(history) - 1)]
+def _call(sender: Sender, hook_address: int, event: float | Ack | Loss | Report) -> None:
+    if hook_address != 0:
+        call_address(hook_address, sender.state_address, sender.flow, event)
+
+
+@compiled
+def _report_packets(sender: Sender, history: Array[Sent], first_seq: int, feedback: Feedback, now_ms: float) -> None:
+    """Report the packet that arrived, and before it as lost those that it has passed."""
+    report = sender.report
+    report.now_ms = now_ms
+    report.arrival_ms = feedback.arrival_ms
+    report.held_ms = feedback.held_ms
+    oldest_known_seq = sender.flow.sent_packets - len(history) + 2
+    for seq in range(max(first_seq, oldest_known_seq), feedback.seq + 1):
+        report.seq = seq
+        report.bytes = in_ring(history, seq).sent_bytes - in_ring(history, seq - 1).sent_bytes
+        report.sent_ms = in_ring(history, seq).sent_ms
+        report.is_lost = seq < feedback.seq
+        _call(sender, sender.hooks.on_report, report)
+    if feedback.ends_message:
+        _call(sender, sender.hooks.on_feedback, now_ms)
 
 
 @inlined
 def _has_history(sender: Sender, history: Array[Sent]) -> bool:
     """The history is the send buffer: when it is full, the sender waits."""
-    return sender.last_seq - max(sender.acked_seq, sender.abandoned_seq) < len(history) - 1
+    return sender.flow.sent_packets - max(sender.acked_seq, sender.abandoned_seq) < len(history) - 1
 
 
 @compiled
@@ -173,14 +222,14 @@ def _connect(sender: Sender, rtt_ms: float, now_ms: float) -> None:
     flow.srtt_ms = rtt_ms
     flow.min_rtt_ms = rtt_ms if flow.wire.shakes_hands else NEVER_MS
     flow.ready_bytes = flow.wire.payload_bytes
-    catalog.on_start(sender, now_ms)
+    _call(sender, sender.hooks.on_start, now_ms)
 
 
 @compiled
 def _wake(sender: Sender, now_ms: float) -> None:
     flow = sender.flow
     if sender.connected:
-        catalog.on_wake(sender, now_ms)
+        _call(sender, sender.hooks.on_wake, now_ms)
     elif not flow.wire.shakes_hands:
         _connect(sender, 0.0, now_ms)
     else:
@@ -200,10 +249,15 @@ def _detect_loss(sender: Sender, now_ms: float) -> None:
     flow.in_flight_bytes -= lost_bytes
     starts_episode = sender.gap_seq - 1 > sender.episode_seq
     if starts_episode:
-        sender.episode_seq = sender.last_seq
+        sender.episode_seq = flow.sent_packets
     is_repair = sender.gap_start_seq <= sender.recovery_end_seq + 1 < sender.gap_seq
-    sender.recovery_end_seq = sender.last_seq
-    catalog.on_loss(sender, Loss(now_ms, lost_bytes, starts_episode, is_repair))
+    sender.recovery_end_seq = flow.sent_packets
+    loss = sender.loss
+    loss.now_ms = now_ms
+    loss.lost_bytes = lost_bytes
+    loss.starts_episode = starts_episode
+    loss.is_repair = is_repair
+    _call(sender, sender.hooks.on_loss, loss)
     flow.in_recovery = True
 
 
@@ -236,9 +290,9 @@ def _break_silence(sender: Sender, now_ms: float) -> None:
         sender.has_probed = True
         flow.probe_packets = 1
         return
-    sender.abandoned_seq = sender.episode_seq = sender.last_seq
+    sender.abandoned_seq = sender.episode_seq = flow.sent_packets
     flow.in_flight_bytes = sender.missing_bytes = 0
     flow.in_recovery = False
     sender.timeouts += 1
     if sender.connected:
-        catalog.on_timeout(sender, now_ms)
+        _call(sender, sender.hooks.on_timeout, now_ms)

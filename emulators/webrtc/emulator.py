@@ -42,7 +42,7 @@ class WebRtc:
         """Chromium's controllers change from one major version to the next."""
         return f"{RIG_VERSION}-chromium-{self._chromium_version or chromium.major_version()}"
 
-    def fingerprint(self, scheme: str) -> str:
+    def fingerprint(self, scheme: str, workload: str = VIDEO) -> str:
         return program_fingerprint(scheme)
 
     def check(self) -> None:

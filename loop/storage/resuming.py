@@ -72,9 +72,10 @@ def _given_parameters(settings: Settings) -> dict[str, dict[str, float]]:
 
 def _fingerprint(emulator: Fingerprinting, scheme: str, settings: Settings) -> str:
     """Competing flows are Cubic, so its code has a part in every run beside them."""
+    own = emulator.fingerprint(scheme, settings.workload)
     if settings.space.features.get("competing_flows", 0) == 0:
-        return emulator.fingerprint(scheme)
-    return f"{emulator.fingerprint(scheme)}+{emulator.fingerprint('cubic')}"
+        return own
+    return f"{own}+{emulator.fingerprint('cubic')}"
 
 
 def trace_digests(settings: Settings) -> dict[str, str]:

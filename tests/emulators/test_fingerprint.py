@@ -17,10 +17,10 @@ def edit(monkeypatch):
     def change(module, rewrite):
         name = f"emulators.congestion.{module}"
         monkeypatch.setitem(SOURCES, name, rewrite(SOURCES[name].decode()).encode())
-        fingerprint._code_digest.cache_clear()
+        fingerprint.code_digest.cache_clear()
 
     yield change
-    fingerprint._code_digest.cache_clear()
+    fingerprint.code_digest.cache_clear()
 
 
 @pytest.fixture
@@ -48,6 +48,7 @@ def changed(before, after):
         ("sim", "cubic", {"cubic"}),
         ("sim", "video", {"scream", "scream-pantheon"}),
         ("sim", "scream_pantheon", {"scream-pantheon"}),
+        ("sim", "gcc.trend", {"gcc"}),
         ("mahimahi", "cubic", set()),
         ("mahimahi", "ledbat", {"ledbat"}),
         ("pantheon", "ledbat", set()),

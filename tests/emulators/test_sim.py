@@ -143,6 +143,7 @@ def test_results_change_only_with_the_version():
     delays_ms = [
         SIM.run(LINK | {"loss_rate": 0.001, "flows": 2, "duration_s": 5}, s, 1).delay_p95_ms
         for s in sorted(CONTROLLERS)
+        if not CONTROLLERS[s].is_for_video
     ]
     assert (Sim.version, delays_ms) == (
         "1",

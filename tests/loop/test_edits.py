@@ -11,7 +11,7 @@ class Editable(Toy):
         super().__init__()
         self.code_of_b = code_of_b
 
-    def fingerprint(self, scheme):
+    def fingerprint(self, scheme, workload="bulk"):
         return self.code_of_b if scheme == "b" else "fixed"
 
     def run(self, scenario, scheme, seed):

@@ -1,0 +1,1 @@
+"""SCReAM version 2 (draft-ietf-ccwg-rfc8298bis-screamv2), as Chromium runs it."""
