@@ -15,7 +15,7 @@ from scenarios.errors import InputError
 @click.command()
 @click.argument("table", type=PATH, required=False, metavar="[SCENARIOS.csv]")
 @options.table_out
-@click.option("--schemes", metavar="A,B", help="Default: scream, cubic, bbr, ledbat and copa.")
+@click.option("--schemes", metavar="A,B", help="Default: those of the default study, or of the preset video.")
 @click.option(
     "--study",
     "study_file",

@@ -38,7 +38,8 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 
 
 emulation = together(
-    click.option("--emulator", metavar="NAME", help="sim (default), mahimahi, pantheon or command."),
+    click.option("--emulator", metavar="NAME", help="sim (default), mahimahi, webrtc, pantheon or command."),
+    click.option("--workload", metavar="NAME", help="What the schemes send: bulk (default), or video for a call."),
     seed,
     click.option("--jobs", type=int, help="At most this many runs at once. Default: what the CPU can bear."),
     pantheon,

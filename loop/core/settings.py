@@ -13,11 +13,13 @@ from emulators.base import EmulatorOptions
 from emulators.registry import EMULATORS, Traits
 from loop.core.knowledge import Knowledge
 from loop.core.score import LabelRule
+from loop.core.workload import with_workload
 from scenarios.cells import locate_trace
 from scenarios.checked import Checked, Name, fold, fold_keys
 from scenarios.errors import InputError, located, require_known, unknown
 from scenarios.features import Choice
 from scenarios.files import read_text
+from scenarios.network import BULK
 from scenarios.presets import preset_text
 from scenarios.region import BoxUnion
 from scenarios.space import Space
@@ -132,6 +134,11 @@ class Settings(Checked):
     knowledge: Knowledge = Knowledge()
     host: Host = Field(default=Host(), exclude=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_workload(cls, given: Any) -> Any:
+        return with_workload(fold_keys(given)) if isinstance(given, Mapping) else given
+
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         for kind, known in (("emulator", EMULATORS), ("strategy", STRATEGY_NAMES), ("automl", AUTOMLS)):
@@ -148,6 +155,10 @@ class Settings(Checked):
     def traits(self) -> Traits:
         """What the study's emulator supports."""
         return EMULATORS[self.emulator]
+
+    @property
+    def workload(self) -> str:
+        return str(self.space.fixed.get("workload", BULK))
 
     @property
     def trace_paths(self) -> list[str]:

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Generator, Sequence
 
-from emulators.base import Emulator
+from emulators.base import VIDEO_METRICS, Emulator
 from emulators.launch import Launcher, Request
 from emulators.registry import make_emulator
 from loop.core.progress import Progress
@@ -14,7 +14,8 @@ from loop.core.settings import Settings
 from loop.engine.closed_loop import Loop, RunResult
 from loop.engine.failure_watch import FailureWatch
 from loop.engine.wanted import WantedRun
-from scenarios.errors import located, require_known
+from scenarios.errors import InputError, located, require_known
+from scenarios.network import VIDEO
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +27,8 @@ def make_launcher(settings: Settings, emulator: Emulator | None = None) -> Launc
     with located(f"the emulator {emulator.name} cannot run this study"):
         if is_built_in and settings.traits.metrics:
             require_known("metric", settings.label.needed_metrics, settings.traits.metrics)
+            if settings.workload != VIDEO and set(VIDEO_METRICS) & set(settings.label.needed_metrics):
+                raise InputError('its score needs the metrics of a call; add workload = "video", or --workload video')
         for scenario in settings.space.extremes():
             for scheme in settings.label.schemes:
                 emulator.cost(scenario, scheme)

@@ -2,34 +2,60 @@
 
 from collections.abc import Sequence
 
-from emulators.base import Outcome
+import numpy as np
+
+from emulators.base import Outcome, Timeline
 from loop.results.report.figures import Figure, by_scheme, log_axis, quantity, table
 from scenarios.errors import InputError
+from scenarios.features import Floats
 from scenarios.network import Scenario
 from scenarios.wording import amount, scheme_name, term
 
 
 def timeline_figure(scenario: Scenario, outcomes: Sequence[tuple[str, Outcome]]) -> Figure:
+    """Throughput and delay. For a call: the encoder's target, the bitrate that is played, and the picture's age."""
     timelines = {scheme: outcome.timeline for scheme, outcome in outcomes if outcome.timeline}
     if not timelines:
         raise InputError("--plot: every run failed, so there is nothing to draw")
+    is_call = all("video_mbps" in timeline.series for timeline in timelines.values())
     rows = []
     for scheme, timeline in timelines.items():
-        names = [scheme_name(scheme)] * len(timeline.times_s)
-        delay_ms = timeline.mean_delay_ms.clip(min=0.1)
-        rows += table(scheme=names, time=timeline.times_s, throughput=timeline.throughput_mbps, delay=delay_ms)[
-            "values"
+        columns = _call_columns(timeline) if is_call else _bulk_columns(timeline)
+        rows += table(scheme=[scheme_name(scheme)] * len(timeline.times_s), time=timeline.times_s, **columns)["values"]
+
+    if is_call:
+        heights = [
+            quantity("target", "encoder's target (Mbit/s)"),
+            quantity("throughput", "playable video (Mbit/s)"),
+            log_axis("delay", "age of the picture (ms)", padding=6),
+        ]
+    else:
+        heights = [
+            quantity("throughput", "throughput (Mbit/s)"),
+            log_axis("delay", "mean one-way delay (ms)", padding=6),
         ]
     shared = {"x": quantity("time", "time (s)", scale={"nice": False}), "color": by_scheme(list(timelines))}
-    heights = (quantity("throughput", "throughput (Mbit/s)"), log_axis("delay", "mean one-way delay (ms)", padding=6))
+    panel = {"width": 640, "height": 150 if is_call else 200, "mark": {"type": "line", "size": 1.5}}
+    conditions = {name: value for name, value in scenario.items() if name != "workload"}
     return {
         "title": {
-            "text": ", ".join(f"{term(name)[0]} {amount(name, value)}" for name, value in scenario.items()),
+            "text": ", ".join(f"{term(name)[0]} {amount(name, value)}" for name, value in conditions.items()),
             "fontWeight": "normal",
         },
         "data": {"values": rows},
-        "vconcat": [
-            {"width": 640, "height": 200, "mark": {"type": "line", "size": 1.5}, "encoding": shared | {"y": y}}
-            for y in heights
-        ],
+        "vconcat": [panel | {"encoding": shared | {"y": y}} for y in heights],
+    }
+
+
+def _bulk_columns(timeline: Timeline) -> dict[str, Floats]:
+    return {"throughput": timeline.throughput_mbps, "delay": timeline.mean_delay_ms.clip(min=0.1)}
+
+
+def _call_columns(timeline: Timeline) -> dict[str, Floats]:
+    series = timeline.series
+    no_target = np.full(len(timeline.times_s), np.nan)
+    return {
+        "target": series.get("target_mbps", no_target),
+        "throughput": series["video_mbps"],
+        "delay": series["video_delay_ms"].clip(min=0.1),
     }
