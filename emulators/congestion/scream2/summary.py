@@ -3,6 +3,8 @@
 from emulators.compiled import inlined
 from emulators.transport.flow import NEVER_MS, Report
 
+BROWSER_LATENCY_MS = 3.0  # what the threads and processes of two browsers add to each round trip that they measure
+
 
 class Summary:
     reported_bytes: int  # lost packets included
@@ -32,4 +34,4 @@ def add(summary: Summary, report: Report) -> None:
     summary.least_delay_ms = min(summary.least_delay_ms, delay_ms)
     summary.greatest_delay_ms = max(summary.greatest_delay_ms, delay_ms)
     summary.hold_ms = max(summary.hold_ms, report.held_ms)
-    summary.rtt_ms = max(report.now_ms - report.sent_ms - report.held_ms, 1.0)
+    summary.rtt_ms = report.now_ms - report.sent_ms - report.held_ms + BROWSER_LATENCY_MS
