@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from loop.engine.importing import import_results as import_results
     from loop.engine.status import status as status
     from loop.engine.study import Study as Study
+    from loop.results.decision.decide import decide as decide
     from loop.results.deepcave import export_deepcave as export_deepcave
     from loop.results.explanation.explain import explain as explain
     from loop.results.export import export as export
@@ -30,6 +31,7 @@ _HOMES = {
     "Study": "loop.engine.study",
     "advise": "loop.tools.advice.advise",
     "compare": "loop.tools.compare.compare",
+    "decide": "loop.results.decision.decide",
     "doctor": "loop.tools.doctor",
     "emulate": "loop.tools.emulate",
     "explain": "loop.results.explanation.explain",

@@ -46,6 +46,8 @@ class ConditionTable:
         other_columns: Collection[str] = (),
         identified_by: str | None = None,
         all_are_features: bool = False,
+        allows_unknowns: bool = False,
+        set_aside: Collection[str] = (),
     ) -> "ConditionTable":
         """Read the features of `space` and the conditions of a `Network`. Whatever is in doubt is refused.
 
@@ -54,6 +56,8 @@ class ConditionTable:
         - `other_columns` are those that the caller reads itself, such as `scheme`, or knows to be metrics.
         - `identified_by` is a column, such as `scenario_id`, that makes a row's conditions optional.
         - `all_are_features` takes every remaining column as a feature, under its own name.
+        - `allows_unknowns` is for a caller that averages over unknown values, and says so.
+        - `set_aside` are headers that the caller reads for something else, unless they give a varying feature.
         """
         features = list(space.features) if space else []
         sought = [*dict.fromkeys([*features, *(CONDITIONS if knows_networks else ())])]
@@ -65,6 +69,9 @@ class ConditionTable:
 
         table = Table.load(source, [*sought, *exact_names, *(columns or {})], is_header)
         declared = matching.declared_matches(table, columns or {}, [*names, *exact_names], any_name=all_are_features)
+        for header in map(table.header, set_aside):
+            if not matching.recognise(header, space.varying if space else ()):
+                declared.setdefault(header, None)
         matches = matching.match_columns(table, names, exact_names, declared)
         observed = matches.get("loss_observed")
         if observed and not observed.is_exact and observed.header not in declared and "throughput_mbps" not in matches:
@@ -91,7 +98,8 @@ class ConditionTable:
         for name in sorted(given, key=lambda name: name != "rate_mbps"):  # a queue in ms needs the rate
             values[name] = _read_values(table, matches[name], space, knows_networks, values.get("rate_mbps", ()))
         read = ConditionTable(table, {name: values[name] for name in given}, matches, _unmatched(table, matches), space)
-        read._refuse_unknown_values(ids)
+        if not allows_unknowns:
+            read._refuse_unknown_values(ids)
         return read
 
     def __len__(self) -> int:
@@ -165,25 +173,37 @@ class ConditionTable:
                 columns[header] = cells
         return Rows(columns).joined(conditions).joined(added)
 
+    def unknown_rows(self, name: str) -> list[int]:
+        """Those without a value of this condition, unless it does not apply to them."""
+        values = self.values.get(name, [])
+        if None not in values:
+            return []
+        texts = self.texts(name)
+        alternatives = self.values.get(ALTERNATIVES.get(name, ""), values)
+        is_mixed = any(self._is_given_either_way(other) for other in self.values)
+        may_be_blank = name == "ack_rate_mbps" or (is_mixed and name in EXTRAS)
+        return [
+            row
+            for row, value in enumerate(values)
+            if value is None and alternatives[row] is None and not (may_be_blank and texts[row] is None)
+        ]
+
+    def _is_given_either_way(self, name: str) -> bool:
+        return ALTERNATIVES.get(name) in self.values and None in self.values[name]
+
     def _refuse_unknown_values(self, ids: Sequence[str | None]) -> None:
-        """An empty cell is an unknown value, unless the row is identified or the condition does not apply to it."""
-        is_mixed = any(ALTERNATIVES.get(name) in self.values and None in self.values[name] for name in self.values)
-        for name, values in self.values.items():
-            if None not in values:
+        """An identified row needs no conditions."""
+        for name in self.values:
+            row = next((row for row in self.unknown_rows(name) if ids[row] is None), None)
+            if row is None:
                 continue
-            header = self.matches[name].header
-            texts = self.table.texts(header)
-            alternatives = self.values.get(ALTERNATIVES.get(name, ""), values)
-            may_be_blank = name == "ack_rate_mbps" or (is_mixed and name in EXTRAS)
-            for row, value in enumerate(values):
-                is_settled = value is not None or alternatives[row] is not None or ids[row] is not None
-                if not is_settled and not (may_be_blank and texts[row] is None):
-                    what = "is empty" if texts[row] is None else f"is {texts[row]!r}"
-                    way_on = f", remove the row, or leave the column out with {column_option(header, NO_CONDITION)}"
-                    raise InputError(
-                        f"{self.table.place(row)}: {header} {what}, so its value is unknown; "
-                        f"give it{'' if self.table.is_options else way_on}"
-                    )
+            header, text = self.matches[name].header, self.texts(name)[row]
+            what = "is empty" if text is None else f"is {text!r}"
+            way_on = f", remove the row, or leave the column out with {column_option(header, NO_CONDITION)}"
+            raise InputError(
+                f"{self.table.place(row)}: {header} {what}, so its value is unknown; "
+                f"give it{'' if self.table.is_options else way_on}"
+            )
 
 
 def _unmatched(table: Table, matches: Mapping[str, Match]) -> list[str]:

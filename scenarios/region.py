@@ -8,6 +8,7 @@ import numpy as np
 
 from scenarios.errors import InputError, require_known
 from scenarios.features import Floats, Mask
+from scenarios.population import Marginals, Population
 from scenarios.space import Space
 
 Box = Mapping[str, tuple[float, float]]
@@ -15,10 +16,14 @@ Box = Mapping[str, tuple[float, float]]
 
 
 class BoxUnion:
-    """`bounds` holds the boxes in codes and `spans` on the unit cube, as (boxes, features, low and high)."""
+    """`bounds` holds the boxes in codes and `spans` on the unit cube, as (boxes, features, low and high).
 
-    def __init__(self, space: Space, boxes: Iterable[Box] = ({},)) -> None:
+    With a `population`, samples of the union follow those sessions, and are not uniform.
+    """
+
+    def __init__(self, space: Space, boxes: Iterable[Box] = ({},), population: Population | None = None) -> None:
         self.space = space
+        self.population = population
         self.boxes = list(boxes)
         bounds = [self._bounds_of(box) for box in self.boxes]
         shape = (len(bounds), len(space.axes), 2)
@@ -44,7 +49,8 @@ class BoxUnion:
         """What is left when the holes are cut out, again as boxes."""
         union = self
         for hole in BoxUnion(self.space, holes).bounds:
-            union = BoxUnion(self.space, [piece for box in union.bounds for piece in self._cut(box, hole)])
+            pieces = [piece for box in union.bounds for piece in self._cut(box, hole)]
+            union = BoxUnion(self.space, pieces, self.population)
         return union
 
     def _cut(self, box: Floats, hole: Floats) -> Iterator[Box]:
@@ -68,6 +74,23 @@ class BoxUnion:
                 low, high = self.bounds[index, column]
                 holds[:, index] &= (low <= codes[:, column]) & (codes[:, column] <= high)
         return holds
+
+    def may_hold(self, codes: Floats) -> Mask:
+        """Whether each scenario, or the nearest in the space, is in the union for some value of its unknown codes."""
+        inside = self.space.clipped(codes)
+        holds = np.zeros(len(codes), bool)
+        for lows, highs in self.bounds.swapaxes(1, 2):
+            holds |= ~((inside < lows) | (inside > highs)).any(axis=1)
+        return holds
+
+    @property
+    def uniform(self) -> "BoxUnion":
+        """The same boxes, without the population."""
+        return BoxUnion(self.space, self.boxes)
+
+    @property
+    def marginals(self) -> Marginals:
+        return Marginals(self.space, {}) if self.population is None else self.population.marginals
 
     def inequalities(self) -> list[tuple[Floats, Floats]]:
         """(A, b) for each box, over the codes x of the varying features."""

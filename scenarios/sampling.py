@@ -1,4 +1,4 @@
-"""Exactly uniform sampling of a union of boxes."""
+"""Sampling of a union of boxes: exactly uniform, or following a population."""
 
 from itertools import product
 
@@ -8,11 +8,41 @@ from scenarios.features import Floats
 from scenarios.region import BoxUnion
 
 MAX_LISTED_SCENARIOS = 200_000
+BANDWIDTH = 0.03  # of the smoothed population, as a share of each range
+ATTEMPTS_PER_SCENARIO = 10
+MIN_ATTEMPTS = 4000
 
 
 def sample(union: BoxUnion, count: int, rng: np.random.Generator, taken: Floats | None = None) -> Floats:
-    """The codes of `count` different scenarios, none in `taken`; fewer only if the union holds no more."""
+    """The codes of `count` different scenarios, none in `taken`; fewer only if the union holds no more.
+
+    With a population they lie near its sessions, as far as the union holds enough of those.
+    """
     seen = set() if taken is None else set(map(tuple, taken[union.membership(taken).any(axis=1)].tolist()))
+    if union.population is None:
+        return _sample_uniformly(union, count, rng, seen)
+    attempts = union.population.draw_near(max(ATTEMPTS_PER_SCENARIO * count, MIN_ATTEMPTS), BANDWIDTH, rng)
+    distinct = dict.fromkeys(
+        map(tuple, attempts[union.membership(attempts).any(axis=1)][: 3 * count + len(seen)].tolist())
+    )
+    near = [row for row in distinct if row not in seen][:count]
+    rest = _sample_uniformly(union, count - len(near), rng, seen.union(near))
+    return np.concatenate([np.reshape(near, (len(near), len(union.space.axes))), rest])
+
+
+def sample_fairly(union: BoxUnion, count: int, rng: np.random.Generator, taken: Floats | None = None) -> Floats:
+    """Scenarios whose mean stands for the whole. With a population they are its own sessions, and may repeat."""
+    if union.population is None:
+        return sample(union, count, rng, taken)
+    drawn = np.empty((0, len(union.space.axes)))
+    for _ in range(ATTEMPTS_PER_SCENARIO):  # an unknown condition may have got a value that is left out
+        if len(drawn) < count:
+            sessions = union.population.draw(count, rng)
+            drawn = np.concatenate([drawn, sessions[union.may_hold(sessions)]])
+    return drawn[:count]
+
+
+def _sample_uniformly(union: BoxUnion, count: int, rng: np.random.Generator, seen: set[tuple[float, ...]]) -> Floats:
     if _size(union) <= max(MAX_LISTED_SCENARIOS, 2 * len(union.bounds) * (count + len(seen))):
         return _draw_from_list(union, count, rng, seen)
     drawn: list[tuple[float, ...]] = []
@@ -44,8 +74,6 @@ def _draw_from_list(union: BoxUnion, count: int, rng: np.random.Generator, seen:
     """Drawing until a new scenario turns up would never end in a small space that is nearly used up."""
     listed = {row for box in union.bounds for row in product(*(np.arange(a, b + 1).tolist() for a, b in box))}
     codes = np.reshape(sorted(listed - seen), (-1, len(union.space.axes)))
-    weights = np.ones(len(codes))
-    for axis, column in zip(union.space.axes.values(), codes.T, strict=True):
-        weights *= axis.to_unit(column + 0.5) - axis.to_unit(column - 0.5)
+    weights = union.space.cell_shares(codes)
     # The order in which exponential clocks ring is a weighted draw without replacement.
     return np.asarray(codes[np.argsort(rng.exponential(1 / weights))[:count]])

@@ -16,16 +16,21 @@ MAX_FEATURES = 100
 NEGLIGIBLE_LOSS = 1e-4
 
 
+def parse_features(features: Mapping[str, Any]) -> dict[str, Feature]:
+    if len(features) > MAX_FEATURES:
+        raise InputError(f"more than the limit of {MAX_FEATURES} features")
+    parsed = {}
+    for name, given in fold_keys(features).items():
+        with located(name):
+            parsed[name] = parse_feature(name, given)
+    return parsed
+
+
 class Space:
     """Named features. Arrays of codes have a row for each scenario and a column for each varying feature."""
 
     def __init__(self, features: Mapping[str, Any]) -> None:
-        if len(features) > MAX_FEATURES:
-            raise InputError(f"more than the limit of {MAX_FEATURES} features")
-        self.features: dict[str, Feature] = {}
-        for name, given in fold_keys(features).items():
-            with located(name):
-                self.features[name] = parse_feature(name, given)
+        self.features = parse_features(features)
         self.varying: dict[str, Varying] = {
             name: feature for name, feature in self.features.items() if isinstance(feature, Range | Choice)
         }
@@ -101,6 +106,15 @@ class Space:
 
     def to_unit(self, codes: Floats) -> Floats:
         return np.column_stack([axis.to_unit(column) for axis, column in zip(self.axes.values(), codes.T, strict=True)])
+
+    def cell_shares(self, codes: Floats) -> Floats:
+        """In a space of whole numbers and choices, the share of it that each of these scenarios owns."""
+        return np.asarray((self.to_unit(codes + 0.5) - self.to_unit(codes - 0.5)).prod(axis=1))
+
+    def clipped(self, codes: Floats) -> Floats:
+        """The nearest codes inside the ranges."""
+        lows, highs = np.transpose([(axis.low, axis.high) for axis in self.axes.values()])
+        return np.asarray(np.clip(codes, lows, highs))
 
     def extremes(self) -> Iterator[Scenario]:
         """Scenarios that hold the ends of any three features together, and every choice.

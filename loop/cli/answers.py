@@ -1,6 +1,7 @@
 """Commands that show or use what a study has learned."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,9 @@ def recommend(
     else:
         made.rows.write(out)
     click.echo(f"{meaning_of_best(made.rule)} {throughput_cost_words(made.throughput_share)}".strip(), err=True)
+    worth_measuring = Counter(filter(None, made.rows.columns["worth_measuring"]))
+    for name, count in worth_measuring.most_common():
+        click.echo(f"Measuring {name} may change the choice in {count:,} of the networks.", err=True)
     if outside := sum(map(bool, made.rows.columns["outside"])):
         click.echo(f"{outside:,} of the networks lie outside the studied space; see the column `outside`.", err=True)
 

@@ -37,15 +37,18 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
     return add
 
 
-emulation = together(
-    click.option("--emulator", metavar="NAME", help="sim (default), mahimahi, webrtc, pantheon or command."),
-    click.option("--workload", metavar="NAME", help="What the schemes send: bulk (default), or video for a call."),
-    seed,
+host = together(
     click.option("--jobs", type=int, help="At most this many runs at once. Default: what the CPU can bear."),
     pantheon,
     command,
     click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler."),
     click.option("--keep-logs", type=PATH, metavar="DIR", help="Keep the raw logs of real runs there."),
+)
+emulation = together(
+    click.option("--emulator", metavar="NAME", help="sim (default), mahimahi, webrtc, pantheon or command."),
+    click.option("--workload", metavar="NAME", help="What the schemes send: bulk (default), or video for a call."),
+    seed,
+    host,
 )
 network = together(
     *(

@@ -87,7 +87,7 @@ def ask(folder: Path, study_file: Path | None, out: Path | None) -> None:
         study = Study(folder, study_file, terminal)
         is_in_new_folder = out and not folder.exists() and out.parent.resolve() == folder.resolve()
         if out and not is_in_new_folder:
-            require_writable(out, [study_file, *study.settings.trace_paths])
+            require_writable(out, [study_file, *study.settings.input_paths])
         wanted = study.wanted_rows()
     wanted.write(out)
     if not wanted.columns["scheme"]:

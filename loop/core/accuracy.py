@@ -72,6 +72,11 @@ def unseen_share_bound(count: int) -> float:
 
 def student_critical_value(degrees_of_freedom: float, miss_rate: float = MISS_RATE) -> float:
     """Of a two-sided interval, by Fisher's expansion (Abramowitz and Stegun, 26.7.5), since SciPy is slow to load."""
+    level = 1 - miss_rate
+    if degrees_of_freedom <= 1:
+        return math.tan(math.pi * level / 2)
+    if degrees_of_freedom <= 2:
+        return level * math.sqrt(2 / (1 - level**2))
     z = NormalDist().inv_cdf(1 - miss_rate / 2)
     terms = [
         z,

@@ -3,26 +3,30 @@
 import re
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
 from emulators.base import EmulatorOptions
-from emulators.registry import EMULATORS, Traits
+from emulators.registry import EMULATORS, SIMULATOR, Traits
 from loop.core.knowledge import Knowledge
+from loop.core.population import PopulationSettings, is_read, read_population, stands_in_for
 from loop.core.score import LabelRule
+from loop.core.sessions import Sessions, sessions_words
 from loop.core.workload import with_workload
 from scenarios.cells import locate_trace
 from scenarios.checked import Checked, Name, fold, fold_keys
 from scenarios.errors import InputError, located, require_known, unknown
-from scenarios.features import Choice
+from scenarios.features import Choice, Feature
 from scenarios.files import read_text
 from scenarios.network import BULK
 from scenarios.presets import preset_text
 from scenarios.region import BoxUnion
-from scenarios.space import Space
+from scenarios.space import Space, parse_features
 
 STRATEGY_NAMES = ("focused", "ale", "cross-ale", "ale-pool", "cross-ale-pool", "confidence", "qbc", "uniform")
 AUTOMLS = ("builtin", "auto-sklearn")
@@ -63,10 +67,14 @@ def _spread(given: Any) -> float:
     raise InputError(f"should be a number from 0 to below 1, or {', '.join(THRESHOLD_RULES)}, not {given!r}")
 
 
-def _space(given: Any) -> Space:
+def _features(given: Any) -> dict[str, Feature]:
     if not isinstance(given, Space | Mapping):
         raise InputError("should be a table of features")
-    space = given if isinstance(given, Space) else Space(given)
+    return given.features if isinstance(given, Space) else parse_features(given)
+
+
+def _space(given: Any) -> Space:
+    space = given if isinstance(given, Space) else Space(_features(given))
     for name in space.features:
         if name in RESERVED_NAMES or not re.fullmatch(r"[^\W_](\w*[^\W_])?", name):
             raise InputError(f"{name!r} cannot name a feature: use letters, digits and _, and no name of a result")
@@ -124,6 +132,7 @@ class Settings(Checked):
     space: Annotated[Space, PlainValidator(_space), PlainSerializer(Space.dump)] = Field(
         default_factory=lambda: Space(tomllib.loads(preset_text("default"))["space"])
     )
+    population: PopulationSettings | None = None
     label: LabelRule = LabelRule()
     schemes: Annotated[dict[str, dict[str, float]], BeforeValidator(fold_keys)] = Field(default_factory=dict)
     stop: Stop = Stop()
@@ -136,8 +145,8 @@ class Settings(Checked):
 
     @model_validator(mode="before")
     @classmethod
-    def _apply_workload(cls, given: Any) -> Any:
-        return with_workload(fold_keys(given)) if isinstance(given, Mapping) else given
+    def _complete(cls, given: Any) -> Any:
+        return with_workload(_with_population_read(fold_keys(given))) if isinstance(given, Mapping) else given
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -166,20 +175,42 @@ class Settings(Checked):
         values = feature.choices if isinstance(feature, Choice) else [feature]
         return [value for value in values if isinstance(value, str)]
 
+    @property
+    def input_paths(self) -> list[str]:
+        """The files that the study names, which no output may overwrite."""
+        return [*self.trace_paths, *([self.population.table] if self.population else [])]
+
     @cached_property
     def domain(self) -> BoxUnion:
-        """The space, less the regions that the operator leaves out."""
-        return self.knowledge.allowed(BoxUnion(self.space))
+        """The space, less the regions that the operator leaves out. Samples of it follow any population."""
+        population = self.sessions.population if self.population else None
+        return self.knowledge.allowed(BoxUnion(self.space, population=population))
+
+    @cached_property
+    def sessions(self) -> Sessions:
+        """What the study's figures are about: its population, or else a uniform sample of its space."""
+        allowed = self.knowledge.allowed(BoxUnion(self.space))
+        if self.population is None:
+            return Sessions.of_space(allowed)
+        kept, source = self.population.kept, self.population.name
+        sessions = Sessions.of_rows(kept.values, np.array(kept.weights), allowed, source=source)
+        return replace(sessions, subject=sessions_words(kept.count, source), count=kept.count, is_sample=kept.is_sample)
+
+    @property
+    def subject(self) -> str:
+        """What the study's shares are of."""
+        return "the sessions" if self.population else "the space"
 
     @staticmethod
-    def read(path: str | Path) -> "Settings":
+    def read(path: str | Path, stored: "Settings | None" = None) -> "Settings":
         path = Path(path)
         text = read_text(path)
         with located(path):
             try:
-                settings = Settings.parse(tomllib.loads(text))
+                given = _with_table_located(fold_keys(tomllib.loads(text)), path.parent)
             except tomllib.TOMLDecodeError as error:
                 raise InputError(f"not valid TOML: {error}") from None
+            settings = Settings.parse(_with_stored_population(given, stored))
             return settings.changed(space=_with_traces_located(settings.space, path.parent))
 
     def changed(self, **options: Any) -> "Settings":
@@ -194,7 +225,7 @@ class Settings(Checked):
             flags[f"{table}.{name}" if table else name] = f"--{name.replace('_', '-')}"
             if table:
                 given.setdefault(table, {})[name] = value
-            elif isinstance(value, Mapping) and name != "space":
+            elif isinstance(value, Mapping) and name not in ("space", "population"):
                 given[name] = given.get(name, {}) | dict(value)
             else:
                 given[name] = value
@@ -208,11 +239,48 @@ class Settings(Checked):
 SettingsSource = Settings | Mapping[str, Any] | str | Path
 
 
-def load_settings(source: SettingsSource | None) -> Settings:
-    """Settings from a study file, or from the same keys in a dictionary."""
+def load_settings(source: SettingsSource | None, stored: Settings | None = None) -> Settings:
+    """Settings from a study file, or from the same keys in a dictionary.
+
+    `stored` are those of the study that is to go on. Its copy of the population stands in for a file that has moved.
+    """
     if isinstance(source, str | Path):
-        return Settings.read(source)
-    return source if isinstance(source, Settings) else Settings.parse(source or {})
+        return Settings.read(source, stored)
+    if isinstance(source, Settings):
+        return source
+    return Settings.parse(_with_stored_population(fold_keys(source or {}), stored))
+
+
+def _with_population_read(given: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The sessions complete the space, so they are read before it is checked."""
+    if given.get("population") is None or is_read(given["population"]):
+        return given
+    with located("space"):
+        features = _features(given.get("space", {}))
+    workload = given.get("workload") or features.get("workload")
+    usual = Settings.parse({"emulator": given.get("emulator", SIMULATOR), "workload": workload})
+    with located("population"):
+        population, space = read_population(
+            given["population"], features, usual=usual.space, knows_networks=usual.traits.knows_networks
+        )
+    return {**given, "population": population, "space": space}
+
+
+def _with_table_located(given: dict[str, Any], folder: Path) -> dict[str, Any]:
+    population = fold_keys(given.get("population"))
+    if isinstance(population, dict) and isinstance(population.get("table"), str):
+        return given | {"population": population | {"table": str(folder / Path(population["table"]).expanduser())}}
+    return given
+
+
+def _with_stored_population(given: Mapping[str, Any], stored: Settings | None) -> Mapping[str, Any]:
+    if not (stored and stored.population) or given.get("population") is None or is_read(given["population"]):
+        return given
+    features = fold_keys(given.get("space", {}))
+    with located("population"):
+        if not stands_in_for(stored.population, given["population"]) or not isinstance(features, Mapping):
+            return given
+    return {**given, "population": stored.population, "space": stored.space.dump() | dict(features)}
 
 
 def _with_traces_located(space: Space, folder: Path) -> dict[str, Any]:

@@ -20,8 +20,16 @@ from scenarios.network import VIDEO
 logger = logging.getLogger(__name__)
 
 
-def make_launcher(settings: Settings, emulator: Emulator | None = None) -> Launcher:
-    """A launcher that is known to be able to run every scheme on the whole space, and to report what is scored."""
+def make_launcher(
+    settings: Settings, emulator: Emulator | None = None, requests: Sequence[Request] | None = None
+) -> Launcher:
+    """A launcher that is known to report what is scored, and to be able to make the runs.
+
+    Without `requests`, those are of every scheme on the whole space.
+    """
+    if requests is None:
+        extremes = settings.space.extremes()
+        requests = [Request(scenario, scheme, 0) for scenario in extremes for scheme in settings.label.schemes]
     is_built_in = emulator is None
     emulator = emulator or make_emulator(settings.emulator, settings.schemes, settings.host)
     with located(f"the emulator {emulator.name} cannot run this study"):
@@ -29,9 +37,8 @@ def make_launcher(settings: Settings, emulator: Emulator | None = None) -> Launc
             require_known("metric", settings.label.needed_metrics, settings.traits.metrics)
             if settings.workload != VIDEO and set(VIDEO_METRICS) & set(settings.label.needed_metrics):
                 raise InputError('its score needs the metrics of a call; add workload = "video", or --workload video')
-        for scenario in settings.space.extremes():
-            for scheme in settings.label.schemes:
-                emulator.cost(scenario, scheme)
+        for request in requests:
+            emulator.cost(request.scenario, request.scheme)
     return Launcher(emulator, settings.host.jobs, settings.host.scheduler)
 
 

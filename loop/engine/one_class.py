@@ -11,7 +11,7 @@ from scenarios.wording import number, percent, scheme_name
 
 
 def largest_unseen_share(ledger: Ledger) -> float:
-    """How much of the space could hold the other label. Only the uniform validation scenarios count as evidence."""
+    """How much of the space could hold the other label. Only the unweighted validation scenarios count as evidence."""
     return unseen_share_bound(int(np.count_nonzero(ledger.examples(Role.VALIDATION).weights == 1)))
 
 
@@ -23,7 +23,7 @@ def one_class_advice(ledger: Ledger) -> str:
     finding = f"{name} is best in {'all' if always_wins else 'none of'} {len(examples):,} scenarios."
     bound = (
         f"With 95% confidence, any region where it {'loses' if always_wins else 'wins'} "
-        f"is at most {number(round(100 * largest_unseen_share(ledger), 2))}% of the space."
+        f"is at most {number(round(100 * largest_unseen_share(ledger), 2))}% of {ledger.settings.subject}."
     )
     advice = _advice_for_winner(examples, rule) if always_wins else _advice_for_loser(examples, rule)
     return f"{finding} {bound} {advice}"

@@ -33,8 +33,12 @@ from loop.learning.surrogates.low_fidelity import LowFidelityPrior
 from loop.learning.surrogates.margins import has_enough_runs
 from loop.learning.surrogates.model import Model
 from loop.storage.ledger import Ledger
+from scenarios.region import BoxUnion
+from scenarios.sampling import sample_fairly
 
 logger = logging.getLogger(__name__)
+
+SHARE_SAMPLE = 2000
 
 
 @dataclass
@@ -54,8 +58,9 @@ class Rounds:
     def open(self) -> None:
         """Draw the first batch."""
         situation, batch = self._situation(0), self._next_batch(None)
+        proposal = self._proposal(situation, None, batch.training)
         with self.store.transaction():
-            add_batch(self.ledger, situation, self.strategy, None, opening(situation, batch.training), batch)
+            add_batch(self.ledger, situation, self.strategy, None, proposal, batch)
 
     @single_threaded_algebra()
     def advance(self) -> None:
@@ -71,10 +76,7 @@ class Rounds:
             self._stop(fitted, stopped)
             return
 
-        if fitted.committee:
-            proposal = self.strategy.propose(situation, fitted.committee, fitted.summary.curves, batch.training)
-        else:
-            proposal = opening(situation, batch.training)
+        proposal = self._proposal(situation, fitted, batch.training)
         if len(proposal.codes) == 0:
             self._stop(fitted, stopping.EXHAUSTED)
             return
@@ -94,6 +96,14 @@ class Rounds:
             self._keep(fitted)
             add_batch(self.ledger, situation, self.strategy, fitted.model, proposal, batch)
         self.method.on_round(fitted)
+
+    def _proposal(self, situation: Situation, fitted: Fitted | None, count: int) -> Proposal:
+        uniform_count = situation.uniform_count(count)
+        if fitted and fitted.committee:
+            proposal = self.strategy.propose(situation, fitted.committee, fitted.summary.curves, count - uniform_count)
+        else:
+            proposal = opening(situation, count - uniform_count)
+        return proposal.with_uniform(situation, uniform_count)
 
     def _fit(self, situation: Situation) -> Fitted:
         ledger, training = self.ledger, situation.training
@@ -130,11 +140,13 @@ class Rounds:
 
     def _situation(self, number: int) -> Situation:
         ledger, method = self.ledger, self.method
+        # Validation may draw any session of a population, so in a finite space it would leave none to train on.
+        taken = ledger.codes[ledger.in_role(Role.TRAINING)] if self.settings.population else ledger.codes
         return Situation(
             settings=self.settings,
             automl=self.automl,
             training=ledger.examples(Role.TRAINING),
-            taken=ledger.codes if method.reserved is None else np.concatenate([ledger.codes, method.reserved]),
+            taken=taken if method.reserved is None else np.concatenate([taken, method.reserved]),
             rng=np.random.default_rng([self.settings.seed, number, *method.stream]),
             round_number=number,
             history=[trial for past in self.store.rounds() if past.number < number for trial in past.trials],
@@ -173,9 +185,15 @@ class Rounds:
         self.store.set_facts(spent_s=self.clock.spent_s)
 
 
+def _share_of(union: BoxUnion, domain: BoxUnion) -> float:
+    if domain.population is None:
+        return union.share / domain.share
+    return float(union.may_hold(sample_fairly(domain, SHARE_SAMPLE, np.random.default_rng(0))).mean())
+
+
 def _with_regions(fitted: Fitted, situation: Situation, proposal: Proposal) -> Fitted:
     used = [region for region in proposal.regions if region.decision != "dropped"]
     main = [region for region in used if region.reason == "focus"] or used
-    share = situation.union(main).share / situation.settings.domain.share if main else None
+    share = _share_of(situation.union(main), situation.settings.domain) if main else None
     summary = fitted.summary.model_copy(update={"regions": proposal.regions, "region_share": share})
     return fitted._replace(summary=summary)

@@ -53,7 +53,7 @@ def measure_all(settings: Settings, launcher: Launcher, codes: Floats, progress:
 
 def _affordable_scenarios(settings: Settings, launcher: Launcher, rng: np.random.Generator) -> Floats:
     space, knowledge = settings.space, settings.knowledge
-    places = knowledge.allowed(BoxUnion(space, knowledge.places(space)))
+    places = knowledge.allowed(BoxUnion(space, knowledge.places(space), settings.domain.population))
     favoured = sample(places, round(PRIOR_SHARE * SCENARIOS), rng)
     others = sample(settings.domain, SCENARIOS - len(favoured), rng, favoured)
     codes = rng.permutation(np.concatenate([favoured, others]))

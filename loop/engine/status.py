@@ -6,6 +6,7 @@ from typing import TypedDict
 from loop.core.meaning import meaning_of_best
 from loop.core.rounds import Estimate, Round
 from loop.core.score import UNKNOWN
+from loop.core.settings import Settings
 from loop.core.states import Role, RunState
 from loop.engine.coverage import Part, failing_parts, uncovered_part
 from loop.engine.nothing_found import why_nothing_was_found
@@ -17,10 +18,18 @@ class Figure(TypedDict):
     interval: list[float]
 
 
+class PopulationStatus(TypedDict):
+    table: str
+    sessions: int
+    unanswered_share: float
+    changed: str | None  # a note, if the file is no longer the one that was read
+
+
 class Status(TypedDict):
     stop_reason: str | None
     message: str | None
     best_means: str
+    population: PopulationStatus | None  # if there is one, every figure is about its sessions
     nothing_found: str | None
     balanced_accuracy: float | None
     interval: list[float] | None
@@ -58,6 +67,7 @@ def status_of(study: Snapshot) -> Status:
         stop_reason=study.stopped.reason.value if study.stopped else None,
         message=study.stopped.message if study.stopped else None,
         best_means=meaning_of_best(ledger.rule),
+        population=_population(study.settings),
         nothing_found=why_nothing_was_found(study),
         balanced_accuracy=accuracy["estimate"] if accuracy else None,
         interval=accuracy["interval"] if accuracy else None,
@@ -81,6 +91,17 @@ def status_of(study: Snapshot) -> Status:
         emulator=study.settings.emulator,
         strategy=study.settings.strategy,
         candidate=study.settings.label.candidate,
+    )
+
+
+def _population(settings: Settings) -> PopulationStatus | None:
+    if settings.population is None:
+        return None
+    return PopulationStatus(
+        table=settings.population.table,
+        sessions=settings.population.kept.count,
+        unanswered_share=settings.sessions.unanswered_share,
+        changed=settings.population.change_note(),
     )
 
 

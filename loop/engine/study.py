@@ -15,6 +15,7 @@ from loop.engine.closed_loop import Loop
 from loop.engine.forecast import Forecast
 from loop.engine.launching import drive, make_launcher
 from loop.engine.method import Method, pop_object
+from loop.engine.population_words import population_lines
 from loop.engine.status import Status, status
 from loop.engine.telling import take
 from loop.engine.told_tables import ID_COLUMN, Told, read_told
@@ -54,6 +55,7 @@ class Study:
         if self._emulator:
             options["emulator"] = SIMULATOR if self._emulator.name == SIMULATOR else USERS_OWN
         self.settings = self._settings_from(settings).changed(**options)
+        self._has_introduced_population = False
 
     def ask(self) -> "pd.DataFrame":
         """The runs that wait for outcomes, one in each row. Empty once the study has stopped."""
@@ -104,7 +106,7 @@ class Study:
         with database.reading(self.folder) as store:
             if source is None:
                 return resuming.stored_settings(store)
-            given = load_settings(source)
+            given = load_settings(source, resuming.stored_settings(store))
             meant = resuming.as_the_study_means(store, given)
         if meant is not given:
             self._progress.say(OLD_MEANING)
@@ -123,6 +125,10 @@ class Study:
             if emulator:
                 resuming.refuse_other_version(self.folder, store, emulator.name, emulator.version)
 
+        if not self._has_introduced_population:
+            for line in population_lines(self.settings, is_new=not database.holds_study(self.folder)):
+                self._progress.say(line)
+            self._has_introduced_population = True
         facts = {"settings": self.settings.model_dump(mode="json"), "traces": resuming.trace_digests(self.settings)}
         with database.writing(self.folder, vet, **facts) as store:
             resuming.go_on_with(store, self.settings, emulator)

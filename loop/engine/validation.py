@@ -1,4 +1,4 @@
-"""Draws validation scenarios. They stand for the whole space, and never train or tune the model."""
+"""Draws validation scenarios. They stand for the whole space or the population, and never train or tune the model."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ import numpy as np
 from loop.learning.automl.committee import POSITIVE_SHARE_LIMITS
 from scenarios.features import Floats
 from scenarios.region import BoxUnion
-from scenarios.sampling import sample
+from scenarios.sampling import sample_fairly
 
 POOL_PER_DRAW = 30
 MIN_POOL = 4000
@@ -20,9 +20,9 @@ def draw_validation(
 ) -> tuple[Floats, Floats]:
     """Codes and weights. With a model's `vote` for label 1, more are drawn where it may err, and weigh less."""
     if vote is None or count == 0 or np.isfinite(domain.space.size):
-        codes = sample(domain, count, rng, taken)
+        codes = sample_fairly(domain, count, rng, taken)
         return codes, np.ones(len(codes))
-    pool = sample(domain, max(POOL_PER_DRAW * count, MIN_POOL), rng, taken)
+    pool = sample_fairly(domain, max(POOL_PER_DRAW * count, MIN_POOL), rng, taken)
     votes = vote(pool)
     # Neyman's allocation for balanced accuracy: by the spread of the error, and the rarity of the class.
     positive_share = np.clip(np.mean(votes >= 0.5), *POSITIVE_SHARE_LIMITS)

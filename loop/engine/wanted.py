@@ -47,7 +47,8 @@ def next_runs(ledger: Ledger, max_runs: float = math.inf, max_training: float = 
 def wanted_run(ledger: Ledger, scenario: int, scheme: str) -> WantedRun:
     """Its seed does not depend on what else is run. A repeat's differs from the first run's by its role."""
     row = ledger.rows[scenario]
-    seed = seed_of(ledger.settings.seed, row.conditions, row.role.value, scheme)
+    draw = [scenario] if ledger.settings.population else []  # one session may be drawn twice
+    seed = seed_of(ledger.settings.seed, row.conditions, row.role.value, scheme, *draw)
     return WantedRun(scenario, ledger.scenarios[scenario], scheme, seed)
 
 

@@ -23,7 +23,7 @@ def export(folder: str | Path, out: str | Path | None = None, runs: bool = False
 def exported_rows(study: Snapshot, out: str | Path | None, runs: bool) -> Rows:
     """`out` is only checked here."""
     if out:
-        require_writable(Path(out), study.settings.trace_paths)
+        require_writable(Path(out), study.settings.input_paths)
     return _run_rows(study) if runs else _scenario_rows(study)
 
 

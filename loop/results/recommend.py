@@ -7,15 +7,21 @@ import numpy as np
 
 from loop.core.progress import QUIET, Progress
 from loop.core.score import NEAR_TIE, THROUGHPUT, TINY, UNKNOWN, LabelRule
+from loop.core.settings import Settings
 from loop.core.threads import single_threaded_algebra
 from loop.learning.surrogates.model import Prediction
 from loop.learning.surrogates.scheme_model import Forecast
-from loop.results.networks import codes_of, outside_notes
+from loop.results.unknowns import MIN_WORTH, Information, distribution_words, mean_prediction
 from loop.storage.snapshot import Findings
-from scenarios.conditions import ColumnMeanings, ConditionTable
-from scenarios.features import Floats, Mask
+from scenarios.conditions import ColumnMeanings
+from scenarios.errors import located
+from scenarios.features import Choice, Floats, Mask
 from scenarios.files import require_writable
+from scenarios.placement import place
+from scenarios.population import Population
 from scenarios.rows import Rows
+from scenarios.sessions import SessionTable
+from scenarios.space import Space
 from scenarios.tables import Table, TableSource
 
 if TYPE_CHECKING:
@@ -30,7 +36,7 @@ class Recommendation(NamedTuple):
     rows: Rows
     rule: LabelRule
     metrics: list[str]  # those that are predicted for each scheme
-    throughput_share: float | None  # what the study's advice gets of the highest throughput, over the whole space
+    throughput_share: float | None  # what the study's advice gets of the highest throughput, on average
 
 
 def recommend(
@@ -59,20 +65,64 @@ def recommendation(
     """`out` is only checked here, so that no work is spent on what cannot be written."""
     findings = Findings.of(folder)
     settings, model = findings.settings, findings.required_model()
-    table = ConditionTable.read(source, settings.space, knows_networks=settings.traits.knows_networks, columns=columns)
+    space = settings.space
+    table = SessionTable.read(source, space, knows_networks=settings.traits.knows_networks, columns=columns)
     if out:
-        require_writable(Path(out), table.files)
-    codes = codes_of(table, settings)
-    for note in table.notes():
+        require_writable(Path(out), [*table.conditions.files, *settings.input_paths])
+    _refuse_other_choices(table, space)
+    placement = place(table.values, settings.domain)
+    inside, weights = placement.is_inside, table.weights
+    marginals = settings.domain.marginals.informed_by(placement.codes[inside], weights[inside], "the table")
+    networks = Population(placement.codes, weights, marginals)
+    for note in [*table.notes(space), *_unknown_notes(networks), *_population_notes(settings)]:
         progress.say(note)
     with single_threaded_algebra():
-        prediction = model.predict(codes)
+        prediction, information = mean_prediction(model, networks)
 
-    added = _choice_columns(prediction, settings.label) | {"outside": outside_notes(table, settings, codes)}
+    added = _choice_columns(prediction, settings.label) | {"outside": placement.reasons()}
+    added |= _unknown_columns(networks, information)
     added |= _scheme_columns(prediction, settings.label)
     metrics = list(map(_column_of, prediction.forecast.metrics)) if prediction.forecast else []
     throughput_share = findings.last_round.throughput_share if findings.last_round else None
-    return Recommendation(table.joined(added), settings.label, metrics, throughput_share)
+    return Recommendation(table.conditions.joined(added), settings.label, metrics, throughput_share)
+
+
+def _refuse_other_choices(table: SessionTable, space: Space) -> None:
+    """No choice is nearer to one that was not studied than any other, so there is no answer to give."""
+    for name, feature in space.varying.items():
+        if isinstance(feature, Choice):
+            with located(f"{table.conditions.table.source}: {name}"):
+                feature.codes(value for value in dict.fromkeys(table.values.get(name, ())) if value is not None)
+
+
+def _unknown_notes(networks: Population) -> list[str]:
+    notes = []
+    for column, name in enumerate(networks.space.varying):
+        if count := int(np.isnan(networks.codes[:, column]).sum()):
+            where = "" if count == len(networks) else f" in {count:,} of the rows"
+            averaged_over = distribution_words(networks.marginals, column)
+            notes.append(f"{name} is unknown{where}, so the answer is averaged over {averaged_over}.")
+    return notes
+
+
+def _population_notes(settings: Settings) -> list[str]:
+    if settings.population is None:
+        return []
+    note = f"The study is for {settings.sessions.subject}, and is less accurate for networks unlike those."
+    return [note, *filter(None, [settings.population.change_note()])]
+
+
+def _unknown_columns(networks: Population, information: Information) -> dict[str, list[Any]]:
+    names = tuple(networks.space.varying)
+    rows, best = np.arange(len(networks)), information.worth.argmax(axis=1)
+    worth = information.worth[rows, best]
+    is_named = (np.arange(len(names)) == best[:, None]) & (worth >= MIN_WORTH)[:, None]
+    return {
+        "unknown": _names(names, np.isnan(networks.codes)),
+        "worth_measuring": _names(names, is_named),
+        "measuring_gain": worth.round(CHANCE_DECIMALS).tolist(),
+        "change_chance": information.change_chance[rows, best].round(CHANCE_DECIMALS).tolist(),
+    }
 
 
 def _choice_columns(prediction: Prediction, rule: LabelRule) -> dict[str, list[Any]]:
@@ -132,11 +182,11 @@ def _unknown_figures(prediction: Prediction, rule: LabelRule) -> dict[str, Float
     return {"probability": chances} | dict.fromkeys(rule.needed_metrics, unknown)
 
 
-def _names(schemes: tuple[str, ...], is_named: Mask) -> list[str]:
-    """For each row, the marked schemes. Few different rows occur, so each is spelt once."""
+def _names(names: tuple[str, ...], is_named: Mask) -> list[str]:
+    """For each row, the marked names. Few different rows occur, so each is spelt once."""
     keys = [row.tobytes() for row in np.packbits(is_named, axis=1)]
     examples = dict(zip(keys, is_named, strict=True))
-    texts = {key: " ".join(np.compress(row, schemes)) for key, row in examples.items()}
+    texts = {key: " ".join(np.compress(row, names)) for key, row in examples.items()}
     return [texts[key] for key in keys]
 
 

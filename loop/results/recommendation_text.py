@@ -1,15 +1,14 @@
 """The recommendation for one network, for the terminal."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from loop.core.meaning import meaning_of_best, shortfall
-from loop.core.score import DELAY, NEAR_TIE, THROUGHPUT
+from loop.core.score import NEAR_TIE
+from loop.results.metric_words import SHOWN_METRICS, aligned, metric_cell, metric_title
 from loop.results.recommend import Recommendation
-from scenarios.wording import number, percent
-
-METRIC_TITLES = {THROUGHPUT: "Mbit/s", DELAY: "p95 delay ms", "loss_observed": "loss"}
-SHOWN_METRICS = 6
+from scenarios.wording import percent
 
 
 def recommendation_text(recommendation: Recommendation) -> str:
@@ -28,18 +27,11 @@ def recommendation_text(recommendation: Recommendation) -> str:
 
 def _table(row: Mapping[str, Any], metrics: list[str]) -> list[str]:
     shown = metrics[:SHOWN_METRICS]
-    table = [["scheme", "chance best", "regret", *(METRIC_TITLES.get(name, name) for name in shown)]]
+    table = [["scheme", "chance best", "regret", *map(metric_title, shown)]]
     for scheme in row["ranking"].split():
         figures = [f"{row[f'{scheme}_probability']:.0%}", f"{shortfall(row[f'{scheme}_regret']):.0%}"]
-        table.append([scheme, *figures, *(_cell(name, row[f"{scheme}_{name}"]) for name in shown)])
-    name_width, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    return ["  ".join([name.ljust(name_width), *map(str.rjust, cells, widths)]) for name, *cells in table]
-
-
-def _cell(metric: str, value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.1%}" if metric == "loss_observed" else number(value)
+        table.append([scheme, *figures, *(metric_cell(name, row[f"{scheme}_{name}"]) for name in shown)])
+    return aligned(table)
 
 
 def _remarks(row: Mapping[str, Any]) -> list[str]:
@@ -55,4 +47,11 @@ def _remarks(row: Mapping[str, Any]) -> list[str]:
         remarks.append(f"Likely to miss a limit here: {', '.join(row['misses_limits'].split())}.")
     if row.get("throughput_share") is not None:
         remarks.append(f"{best} gets {row['throughput_share']:.0%} of the highest throughput here.")
+    if row["worth_measuring"]:
+        remarks.append(
+            f"Measure {row['worth_measuring']}: with a chance of {row['change_chance']:.0%} another scheme is clearly "
+            f"better, and knowing it raises the expected score by {math.expm1(row['measuring_gain']):.1%}."
+        )
+    elif row["unknown"]:
+        remarks.append(f"Measuring {' or '.join(row['unknown'].split())} alone would hardly change the choice.")
     return remarks

@@ -3,6 +3,7 @@
 import textwrap
 
 from loop.core.meaning import shortfall, throughput_cost_words
+from loop.core.sessions import sessions_words
 from loop.engine.coverage import Part
 from loop.engine.status import Status
 from scenarios.wording import duration, percent, scheme_name
@@ -15,6 +16,8 @@ def status_text(status: Status) -> str:
     lines = {"stopped": f"{status['stop_reason']}: {status['message']}" if status["stop_reason"] else "not yet"}
     if status["nothing_found"] and status["interval"]:
         lines["found"] = status["nothing_found"]
+    if population := population_words(status):
+        lines["population"] = population
     lines["best"] = f"{status['best_means']} {throughput_cost_words(status['throughput_share'])}".strip()
     if choice := choice_words(status):
         lines["choice"] = choice
@@ -42,6 +45,16 @@ def status_text(status: Status) -> str:
     )
 
 
+def population_words(status: Status) -> str:
+    population = status["population"]
+    if population is None:
+        return ""
+    sentences = [f"Every figure is about {sessions_words(population['sessions'], population['table'])}."]
+    if share := population["unanswered_share"]:
+        sentences.append(f"It leaves out the {percent(share)} that lie outside the studied space.")
+    return " ".join([*sentences, *filter(None, [population["changed"]])])
+
+
 def choice_words(status: Status) -> str:
     """How good the advised scheme is, if that has been measured."""
     regret, accuracy = status["regret"], status["best_scheme_accuracy"]
@@ -49,23 +62,27 @@ def choice_words(status: Status) -> str:
         return ""
     least_regret, most_regret = map(shortfall, regret["interval"])
     least_share, most_share = accuracy["interval"]
+    networks = "sessions" if status["population"] else "networks"
     return (
-        f"The advised scheme is the very best in {accuracy['estimate']:.0%} of networks ({least_share:.0%} to "
+        f"The advised scheme is the very best in {accuracy['estimate']:.0%} of {networks} ({least_share:.0%} to "
         f"{most_share:.0%}). Its mean regret, or shortfall from the best score, is "
         f"{shortfall(regret['estimate']):.1%} ({least_regret:.1%} to {most_regret:.1%})."
     )
 
 
 def failure_words(status: Status) -> str:
-    sentences = [f"{scheme_name(scheme)} fails in {_part_words(part)}." for scheme, part in status["failing"].items()]
+    whole = "the sessions" if status["population"] else "the space"
+    sentences = [
+        f"{scheme_name(scheme)} fails in {_part_words(part, whole)}." for scheme, part in status["failing"].items()
+    ]
     if status["uncovered"]:
         sentences.append(
-            f"The accuracy does not cover {_part_words(status['uncovered'])}: failures left no label there."
+            f"The accuracy does not cover {_part_words(status['uncovered'], whole)}: failures left no label there."
         )
     elif sentences:
         sentences.append("The accuracy covers that part too, with a failure counted as a loss.")
     return " ".join(sentences)
 
 
-def _part_words(part: Part) -> str:
-    return f"{percent(part['share']) if part['share'] else 'a small part'} of the space, {part['where']}"
+def _part_words(part: Part, whole: str) -> str:
+    return f"{percent(part['share']) if part['share'] else 'a small part'} of {whole}, {part['where']}"

@@ -4,21 +4,24 @@ The worth is the expected value of partial perfect information (Howard, 1966): h
 is if the scheme may be chosen after the condition is known.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from loop.core.score import NEAR_TIE, Labels
+from loop.core.score import NEAR_TIE, UNKNOWN, Labels
+from loop.learning.surrogates.model import Model, Prediction
 from loop.learning.surrogates.scheme_model import Forecast
-from scenarios.features import Floats
-from scenarios.population import Indices, Population
+from scenarios.features import Choice, Floats
+from scenarios.population import Indices, Marginals, Population
+from scenarios.wording import amount
 
 # How many values are tried in a session, and into how many bands a measurement is taken to divide them.
 DRAWS_FOR_ONE, BANDS_FOR_ONE = 16, 16
 DRAWS_FOR_SEVERAL, BANDS_FOR_SEVERAL = 61, 6
 LATTICE_FACTOR = 22  # of a Korobov lattice with 61 points; it spreads the first few conditions most evenly
 BLOCK_NETWORKS = 20_000
+MIN_WORTH = 0.005  # a measurement that raises the expected score by less is not worth naming
 
 
 class Completions(NamedTuple):
@@ -64,6 +67,51 @@ def completions_of(population: Population) -> Iterator[Completions]:
             yield _completed(population, block, count)
 
 
+def in_order(parts: Sequence[Any], sessions: Sequence[Indices], axis: int = 0) -> Any:
+    """Arrays for the sessions of each block, as one array for all the sessions."""
+    return np.concatenate(parts, axis).take(np.argsort(np.concatenate(sessions)), axis)
+
+
+def mean_prediction(model: Model, population: Population) -> tuple[Prediction, Information]:
+    """`Model.predict` for sessions with unknown conditions."""
+    sessions, label_shares, chances, forecasts, informations = [], [], [], [], []
+    for completions in completions_of(population):
+        prediction = model.predict(completions.networks)
+        sessions.append(completions.sessions)
+        label_shares.append(completions.mean(prediction.labels.astype(float)))
+        chances.append(completions.mean(prediction.chances))
+        if prediction.forecast:
+            forecasts.append(mean_forecast(prediction.forecast, completions))
+            chosen = forecasts[-1].ranking[:, 0]
+            informations.append(value_of_information(prediction.forecast.regrets, chosen, completions))
+    labels, all_chances = (in_order(label_shares, sessions) >= 0.5).astype(int), in_order(chances, sessions)
+    if not forecasts:
+        nothing = np.zeros(population.codes.shape)
+        best = np.where(all_chances[:, 0] >= 0.5, 0, UNKNOWN)
+        return Prediction(labels, all_chances, best, None), Information(nothing, nothing)
+
+    forecast = Forecast(
+        member_regrets=in_order([own.member_regrets for own in forecasts], sessions, axis=1),
+        member_chances=in_order([own.member_chances for own in forecasts], sessions, axis=1),
+        miss_chances=in_order([own.miss_chances for own in forecasts], sessions),
+        failure_chances=in_order([own.failure_chances for own in forecasts], sessions),
+        metrics={name: in_order([own.metrics[name] for own in forecasts], sessions) for name in forecasts[0].metrics},
+    )
+    information = Information(*(in_order(parts, sessions) for parts in zip(*informations, strict=True)))
+    return Prediction(labels, all_chances, forecast.ranking[:, 0], forecast), information
+
+
+def distribution_words(marginals: Marginals, column: int) -> str:
+    """What an unknown value of a condition is averaged over."""
+    name, feature = list(marginals.space.varying.items())[column]
+    if column in marginals.observed:
+        return f"its known values in {marginals.observed[column].source}"
+    if isinstance(feature, Choice):
+        return f"the {len(feature.choices)} studied choices alike"
+    scale = " on a log scale" if feature.scale == "log" else ""
+    return f"{amount(name, feature.low, with_unit=False)} to {amount(name, feature.high)}, evenly{scale}"
+
+
 def mean_forecast(forecast: Forecast, completions: Completions) -> Forecast:
     """Its ranking puts first the one scheme that is best in expectation."""
     return Forecast(
@@ -104,7 +152,7 @@ def _completed(population: Population, sessions: Indices, draws: int) -> Complet
         rows = np.flatnonzero(is_unknown[:, column])
         earlier_unknowns = is_unknown[rows, :column].sum(axis=1)
         order = strides[earlier_unknowns, None] * np.arange(draws) % draws
-        values = population.quantiles(column, levels)
+        values = population.marginals.quantiles(column, levels)
         codes[rows, :, column] = values[order]
         bands[rows, :, column] = _bands_of(values, band_count)[order]
     return Completions(sessions, codes, bands)

@@ -5,6 +5,7 @@ from typing import Any
 
 from emulators.base import Emulator, Fingerprinting
 from emulators.registry import USERS_OWN
+from loop.core.population import PopulationSettings
 from loop.core.rounds import StopReason
 from loop.core.settings import Settings
 from loop.storage.migrations import as_format_1_meant
@@ -83,6 +84,7 @@ def trace_digests(settings: Settings) -> dict[str, str]:
 
 
 def refuse_unlike_settings(folder: Path, store: Store, settings: Settings) -> None:
+    _refuse_other_population(folder, stored_settings(store).population, settings.population)
     before, now = _data_defining(stored_settings(store)), _data_defining(settings)
     for place in sorted(before.keys() | now.keys()):
         if before.get(place) != now.get(place):
@@ -92,6 +94,16 @@ def refuse_unlike_settings(folder: Path, store: Store, settings: Settings) -> No
     for path, digest in trace_digests(settings).items():
         if store.fact("traces", {}).get(path, digest) != digest:
             _refuse(folder, f"the trace {path} as it was", "its present contents")
+
+
+def _refuse_other_population(folder: Path, before: PopulationSettings | None, now: PopulationSettings | None) -> None:
+    """The validation scenarios were drawn from the sessions, so they stand for no others."""
+    if before and now and before.kept.digest != now.kept.digest:
+        _refuse(folder, f"the sessions of {before.name} as they were", f"those of {now.table} as they are")
+    if before and not now:
+        _refuse(folder, f"the population {before.name}", "none")
+    if now and not before:
+        _refuse(folder, "no population", now.name)
 
 
 def refuse_other_version(folder: Path, store: Store, emulator: str, version: str) -> None:

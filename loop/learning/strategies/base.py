@@ -19,6 +19,7 @@ from scenarios.region import BoxUnion
 from scenarios.sampling import sample
 
 BACKGROUND_ROWS = 1000
+UNIFORM_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ class Situation:
         measured = self.training if self.measured is None else self.measured
         return fit_scheme_model(measured, self.settings, rng, self.prior and self.prior.examples)
 
+    def uniform_count(self, batch: int) -> int:
+        """How many of a batch ignore the population, so that the model also knows something of other networks."""
+        return round(UNIFORM_SHARE * batch) if self.settings.population else 0
+
     def fit_automl(self) -> Committee:
         space, knowledge = self.settings.space, self.settings.knowledge
         names = space.input_names
@@ -78,7 +83,8 @@ class Situation:
         return with_thresholds(curves, space, feedback.threshold, self.settings.knowledge, share)
 
     def union(self, regions: Sequence[Region]) -> BoxUnion:
-        return self.settings.knowledge.allowed(BoxUnion(self.settings.space, [region.box for region in regions]))
+        settings, boxes = self.settings, [region.box for region in regions]
+        return settings.knowledge.allowed(BoxUnion(settings.space, boxes, settings.domain.population))
 
     @cached_property
     def candidates(self) -> Floats:
@@ -111,6 +117,14 @@ class Proposal:
         places = np.array([known.index(region) for region in regions], int)
         region_of = places[holders.argmax(axis=1)].tolist() if len(codes) else []
         return Proposal(np.concatenate([self.codes, codes]), known, self.region_of + region_of)
+
+    def with_uniform(self, situation: Situation, count: int) -> "Proposal":
+        """This proposal, and up to `count` more scenarios from all over the space, whatever its population."""
+        if count == 0:
+            return self
+        taken = np.concatenate([situation.taken, self.codes])
+        codes = sample(situation.settings.domain.uniform, count, situation.rng, taken)
+        return self.with_points(situation, [Region(box={}, reason="uniform")], codes)
 
     def filled(self, situation: Situation, count: int) -> "Proposal":
         """With what is missing from `count` drawn from the whole space."""

@@ -22,10 +22,16 @@ KEPT_MEMBERS = 10
 
 
 def distil(committee: Committee, training_codes: Floats, domain: BoxUnion, rng: np.random.Generator) -> LabelModel:
-    """The distillation set is uniform over the domain, with some training scenarios, which mark the boundary."""
+    """The distillation set is uniform over the domain, with some training scenarios, which mark the boundary.
+
+    With a population, half of it lies near the sessions.
+    """
     factor = size_factor(len(training_codes))
     rows = round(DISTILLATION_ROWS * factor)
-    codes = np.concatenate([sample(domain, rows, rng), rng.permutation(training_codes)[: rows // 4]])
+    anywhere = sample(domain, rows, rng)
+    if domain.population is not None:
+        anywhere = np.concatenate([anywhere[: rows // 2], sample(domain.uniform, rows // 2, rng)])
+    codes = np.concatenate([anywhere, rng.permutation(training_codes)[: rows // 4]])
     by_member = committee.by_member(codes)[..., 1]
     kept = np.unique(np.linspace(0, len(by_member) - 1, KEPT_MEMBERS).round().astype(int))
     votes = np.column_stack([committee.weights @ by_member, by_member[kept].T])

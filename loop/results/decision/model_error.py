@@ -17,16 +17,17 @@ from loop.core.examples import Examples
 from loop.learning.surrogates.kernel_expansion import directions, matern
 from loop.learning.surrogates.scheme_model import SchemeModel
 from loop.results.decision.expectations import Expectations, expectations_of
-from scenarios.features import Floats
+from scenarios.features import Floats, Mask
 from scenarios.population import Population, thinned
 from scenarios.space import Space
 
 MIN_SCENARIOS = 8
 MAX_SCENARIOS = 700
 QUADRATURE_POINTS = 600
-# The shares of the process's variance: everywhere alike, over a broad stretch, nearby, and from run to run.
-COMMON, BROAD, NEAR, NOISE = 0.05, 0.2, 0.6, 0.15
-BROAD_LENGTH, NEAR_LENGTH = 0.8, 0.25
+# The parts of the error's variance: alike everywhere, alike over a broad stretch, alike nearby, and from run to run.
+# A few hundred scenarios cannot tell the last two apart, so each gets a large share, and the sum is above 1.
+COMMON, BROAD, NEAR, NOISE = 0.05, 0.3, 0.5, 0.6
+BROAD_LENGTH, NEAR_LENGTH = 0.8, 0.15
 PRIOR_SCENARIOS = 4  # what the errors against the other schemes count for, in judging those against one
 
 
@@ -89,14 +90,14 @@ class ModelError:
     scenarios: int
 
     @staticmethod
-    def of(model: SchemeModel, validation: Examples) -> "ModelError | None":
+    def of(model: SchemeModel, validation: Examples, is_allowed: Mask) -> "ModelError | None":
         """None if too few validation scenarios have run every scheme."""
         if len(validation) < MIN_SCENARIOS:
             return None
         validation = validation[:MAX_SCENARIOS]
-        expected = expectations_of(model, Population(model.space, validation.codes, validation.weights))
+        expected = expectations_of(model, Population.of(model.space, validation.codes), is_allowed)
         scores = model.rule.scores(validation.measurements)
-        errors = expected.of_chosen(scores)[:, None] - scores - expected.gains
+        errors = expected.of_chosen(scores)[:, None] - scores - expected.leads
         scale = ErrorScale.fit(expected, errors)
         points = _points(model.space, validation.codes)
         processes = []

@@ -4,7 +4,6 @@ Zhou, Athey and Wager, "Offline multi-action policy learning" (2023). It maximis
 classifier's tree would only imitate the choice, and spend its conditions on near ties.
 """
 
-import math
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -34,15 +33,18 @@ class Split(NamedTuple):
     cut: int  # an index into the column's cuts
 
 
-def policy_tree(population: Population, rewards: Floats) -> list[Leaf]:
-    """`rewards` is (sessions, actions). An unknown value is taken to be the usual one."""
+def policy_tree(population: Population, rewards: Floats, least_worth: float = 1e-12) -> list[Leaf]:
+    """`rewards` is (sessions, actions). Each condition must raise their mean by `least_worth`.
+
+    An unknown value is taken to be the usual one.
+    """
     codes = _with_usual_values(population)
     rows, weights = thinned(population.weights, MAX_SESSIONS)
     shares = weights / weights.sum()
     is_known = shares @ ~np.isnan(population.codes[rows]) >= MIN_KNOWN_SHARE
     cuts = [_cuts(population, column) if known else np.empty(0) for column, known in enumerate(is_known)]
     bins = np.column_stack([np.searchsorted(own, column) for own, column in zip(cuts, codes[rows].T, strict=True)])
-    root, below, above = _Search(bins, rewards[rows] * shares[:, None]).best_tree()
+    root, below, above = _Search(bins, rewards[rows] * shares[:, None], least_worth).best_tree()
 
     def divided(parts: list[tuple[Box, Mask]], split: Split | None) -> list[tuple[Box, Mask]]:
         if split is None:
@@ -62,10 +64,10 @@ def policy_tree(population: Population, rewards: Floats) -> list[Leaf]:
 class _Search:
     """Works on the sums of the rewards in each pair of features' bins."""
 
-    def __init__(self, bins: Labels, rewards: Floats) -> None:
+    def __init__(self, bins: Labels, rewards: Floats, least_worth: float) -> None:
         self._bins, self._rewards = bins, rewards
         self._single = float(rewards.sum(axis=0).max())
-        self._price = MIN_CONDITION_WORTH * (float(rewards.max(axis=1).sum()) - self._single) + 1e-12
+        self._price = max(MIN_CONDITION_WORTH * (float(rewards.max(axis=1).sum()) - self._single), least_worth)
 
     def best_tree(self) -> tuple[Split | None, Split | None, Split | None]:
         """The first split, and those of its two sides. Each must earn its price."""
@@ -74,8 +76,8 @@ class _Search:
         for first, second in combinations_with_replacement(columns, 2):
             sums[first, second] = self._running_sums(first, second)
             sums[second, first] = sums[first, second].swapaxes(0, 1)
-        best_value, best = self._single, (None, None, None)
-        tree: tuple[Split | None, Split | None, Split | None] = best
+        best_value = self._single
+        tree: tuple[Split | None, Split | None, Split | None] = (None, None, None)
         for first in columns:
             for cut in range(int(self._bins[:, first].max())):
                 lows = {second: sums[first, second][cut] for second in columns}
@@ -109,14 +111,15 @@ class _Search:
 
 
 def _with_usual_values(population: Population) -> Floats:
-    medians = [population.quantiles(column, np.array([0.5]))[0] for column in range(population.codes.shape[1])]
+    columns = range(population.codes.shape[1])
+    medians = [population.marginals.quantiles(column, np.array([0.5]))[0] for column in columns]
     return np.where(np.isnan(population.codes), medians, population.codes)
 
 
 def _cuts(population: Population, column: int) -> Floats:
     """Round values at the quantiles, inside the space."""
     axis = list(population.space.axes.values())[column]
-    quantiles = population.quantiles(column, np.arange(1, CUTS + 1) / (CUTS + 1))
+    quantiles = population.marginals.quantiles(column, np.arange(1, CUTS + 1) / (CUTS + 1))
     cuts = np.unique([_rounded(value) for value in np.maximum(quantiles, axis.low).tolist()])
     if axis.integer:
         return np.asarray(cuts[(axis.low <= cuts) & (cuts < axis.high)])
@@ -127,7 +130,7 @@ def _cuts(population: Population, column: int) -> Floats:
 
 
 def _rounded(value: float) -> float:
-    return float(f"{value:.2g}") if math.isfinite(value) else value
+    return float(f"{value:.2g}")
 
 
 def _halves(space: Space, box: Box, column: int, cut: float) -> tuple[Box, Box]:

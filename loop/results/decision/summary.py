@@ -39,6 +39,7 @@ class Group(NamedTuple):
     schemes: dict[str, float]  # the share of the group that each is recommended for, the commonest first
     before: dict[str, float | None]  # the mean metrics under the incumbent
     after: dict[str, float | None]
+    unanswered_share: float = 0.0  # of the group's own weight
 
 
 class Sacrifice(NamedTuple):
@@ -61,6 +62,8 @@ class ShortRule(NamedTuple):
 
     branches: list[Branch]
     kept_share: float  # of the recommended choice's gain over the incumbent
+    single_scheme: str  # the best choice by no condition at all
+    single_kept_share: float
 
 
 class Unknown(NamedTuple):
@@ -71,7 +74,24 @@ class Unknown(NamedTuple):
     averaged_over: str  # in words
     change_share: float  # in which another scheme would then be better by more than a near tie
     worth: float  # the rise of the mean score
-    gain_range: tuple[float, float]  # of the gain, from its least to its most favourable value
+    gain_range: tuple[float, float]  # of the gain, if it had its least or its most favourable value everywhere
+    swing_scheme: str  # the scheme whose share of the recommendations would depend most on that value
+    swing_shares: tuple[float, float]  # that share, at the least and at the most
+
+
+class Confirmation(NamedTuple):
+    """The gain as runs on an emulator measure it."""
+
+    emulator: str
+    gain: Gain
+    runs: int
+    scenarios: int  # that gave a result
+    lost_scenarios: int  # that gave none, through the rig's fault or since both schemes failed
+    failures: dict[str, int]  # the runs in which a scheme failed, which count against it
+    predictor: str  # what stood in for the runs that were not made: "sim" or "the model"
+    predictor_gain: float  # what that alone says
+    stop_reason: str  # "width" or "budget"
+    folder: str  # where its runs are, inside the study's
 
 
 class Decision(NamedTuple):
@@ -94,6 +114,8 @@ class Decision(NamedTuple):
     groups: list[Group]  # by the user's column
     short_rule: ShortRule | None  # None if there is no gain to keep
     unknowns: list[Unknown]  # the most worth measuring first
+    among: tuple[str, ...]  # the schemes that may be recommended
+    confirmations: list[Confirmation]  # of this same decision
 
     def policy(self, name: str) -> Policy:
         return next(policy for policy in self.policies if policy.name == name)

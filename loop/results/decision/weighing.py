@@ -1,41 +1,26 @@
-"""Weighs each single scheme against the recommended choice, over some sessions."""
+"""Weighs each single scheme against the recommended choice, and finds who gains and who loses."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from loop.core.score import NEAR_TIE, Labels
+from loop.core.sessions import Sessions
 from loop.core.threads import single_threaded_algebra
-from loop.learning.surrogates.scheme_model import SchemeModel
-from loop.results.decision.expectations import expectations_of
-from loop.results.decision.model_error import ModelError
+from loop.results.decision.kept_confirmations import confirmations_of
+from loop.results.decision.outlook import Outlook
+from loop.results.decision.sensitivity import unknowns_of
 from loop.results.decision.short_rule import policy_tree
-from loop.results.decision.summary import (
-    RECOMMENDED,
-    Branch,
-    Decision,
-    Gain,
-    Group,
-    Policy,
-    Sacrifice,
-    ShortRule,
-    Unknown,
-)
-from loop.results.sessions import Sessions, own_sessions
-from loop.results.unknowns import draws_of
+from loop.results.decision.summary import RECOMMENDED, Branch, Decision, Gain, Group, Policy, Sacrifice, ShortRule
 from loop.storage.snapshot import Findings, Snapshot
-from scenarios.checked import fold
-from scenarios.errors import InputError, located, require_known
 from scenarios.features import Floats, Mask
-from scenarios.population import Population, thinned
 from scenarios.region import Box
 
-MAX_NETWORKS = 100_000  # that the model is asked about; a larger table is sampled, and the interval allows for that
 CLEAR_CHANGE = math.log(1.1)
-MIN_SHARE = 0.005
+MIN_SACRIFICE_SHARE = 0.005
 MIN_GAIN = 0.001
-MIN_DESCRIBED_SHARE = 0.6
+CONDITION_PRICE = 0.01  # the share of the gain that each condition of the short rule must add
+MIN_DESCRIBED_SHARE = 0.5
 
 
 @single_threaded_algebra()
@@ -43,13 +28,11 @@ def decision_of(
     study: Snapshot, findings: Findings, sessions: Sessions | None = None, incumbent: str | None = None
 ) -> Decision:
     """By default for the study's own population or space, and against the best single scheme."""
-    settings, model = study.settings, scheme_model_of(findings)
-    sessions = sessions or own_sessions(settings)
-    if incumbent is not None:
-        with located("--incumbent"):
-            require_known("scheme", [fold(incumbent)], settings.label.schemes)
-    error = ModelError.of(model, study.ledger.complete_validation())
-    scales = _Scales(model, error, sessions, incumbent and fold(incumbent))
+    return weigh(Outlook(study, findings, sessions or study.settings.sessions, incumbent))
+
+
+def weigh(outlook: Outlook) -> Decision:
+    settings, sessions = outlook.study.settings, outlook.sessions
     return Decision(
         space=settings.space,
         rule=settings.label,
@@ -58,167 +41,150 @@ def decision_of(
         sessions=sessions.count,
         unanswered_share=sessions.unanswered_share,
         outside=sessions.outside,
-        incumbent=settings.label.schemes[scales.incumbent],
-        is_incumbent_given=incumbent is not None,
-        policies=scales.policies(),
-        gain=scales.gains[scales.incumbent],
-        validation_scenarios=error.scenarios if error else 0,
-        changes=scales.changes(),
-        loss_share=scales.loss_share(),
-        switches=scales.switches(),
-        sacrifices=scales.sacrifices(),
-        groups=scales.groups(),
-        short_rule=scales.short_rule(),
-        unknowns=scales.unknowns(),
+        incumbent=outlook.schemes[outlook.incumbent],
+        is_incumbent_given=outlook.is_incumbent_given,
+        policies=_policies(outlook),
+        gain=outlook.gains[outlook.incumbent],
+        validation_scenarios=outlook.error.scenarios if outlook.error else 0,
+        changes={name: float(outlook.shares @ _log_ratios(outlook, name)) for name in settings.label.weights},
+        loss_share=_loss_share(outlook),
+        switches=_switches(outlook),
+        sacrifices=_sacrifices(outlook),
+        groups=_groups(outlook),
+        short_rule=_short_rule(outlook),
+        unknowns=unknowns_of(outlook),
+        among=tuple(np.compress(outlook.is_allowed, outlook.schemes).tolist()),
+        confirmations=confirmations_of(outlook),
     )
 
 
-def scheme_model_of(findings: Findings) -> SchemeModel:
-    model = findings.required_model().schemes
-    if model is None:
-        raise InputError(f"{findings.folder}: a decision needs measurements of every scheme, and the study has too few")
-    return model
+def _policies(outlook: Outlook) -> list[Policy]:
+    singles = [
+        _policy(outlook, name, _everywhere(outlook, scheme), lag=outlook.gains[scheme].estimate)
+        for scheme, name in enumerate(outlook.schemes)
+    ]
+    return [*singles, _policy(outlook, RECOMMENDED, outlook.expected.chosen, lag=0.0)]
 
 
-class _Scales:
-    """The model's expectations for the sessions, or for a sample of them, and every average that is taken of those."""
+def _policy(outlook: Outlook, name: str, schemes: Labels, *, lag: float) -> Policy:
+    """`schemes` is its choice for each session, and `lag` how far its score lies below the recommended choice's."""
+    expected, shares, rows = outlook.expected, outlook.shares, np.arange(len(schemes))
+    gains = expected.scores[rows, schemes] - expected.scores[:, outlook.incumbent]
+    return Policy(
+        name=name,
+        score=float(shares @ expected.of_chosen(expected.scores)) - lag,
+        metrics=_mean_metrics(outlook, schemes, outlook.everyone),
+        failure_share=float(shares @ expected.failure_chances[rows, schemes]),
+        miss_share=float(shares @ expected.miss_chances[rows, schemes]),
+        recommended_share=float(shares @ (schemes == expected.chosen)),
+        gain=outlook.gains[outlook.incumbent].estimate - lag,
+        better_share=float(shares @ (gains > NEAR_TIE)),
+        worse_share=float(shares @ (gains < -NEAR_TIE)),
+    )
 
-    def __init__(self, model: SchemeModel, error: ModelError | None, sessions: Sessions, incumbent: str | None) -> None:
-        self._error, self._sessions, self._rule = error, sessions, model.rule
-        self._metric_names = [scale.name for scale in model.scales]
-        everyone = sessions.population
-        affordable = int(MAX_NETWORKS / draws_of(everyone.codes).mean())
-        self._rows, weights = thinned(everyone.weights, affordable)
-        self._is_sample = sessions.count is None or len(self._rows) < len(everyone)
-        self._population = Population(everyone.space, everyone.codes[self._rows], weights, everyone)
-        self._shares = self._population.shares
-        self._expected = expectations_of(model, everyone[self._rows])
-        self._all = np.ones(len(self._rows), bool)
-        self.gains = [self._gain(scheme, self._all) for scheme in range(len(model.rule.schemes))]
-        best_single = int(np.argmin([gain.estimate for gain in self.gains]))
-        self.incumbent = model.rule.schemes.index(incumbent) if incumbent else best_single
 
-    def policies(self) -> list[Policy]:
-        singles = [
-            self._policy(name, self._everywhere(scheme), self.gains[scheme].estimate)
-            for scheme, name in enumerate(self._rule.schemes)
-        ]
-        return [*singles, self._policy(RECOMMENDED, self._expected.chosen, 0.0)]
+def _loss_share(outlook: Outlook) -> float | None:
+    if outlook.error is None:
+        return None
+    gains, scales = outlook.expected.leads[:, outlook.incumbent], outlook.error_scales[:, outlook.incumbent]
+    return float(outlook.shares @ outlook.error.chances_below(-NEAR_TIE, gains, scales))
 
-    def changes(self) -> dict[str, float]:
-        return {name: float(self._shares @ self._log_ratios(name)) for name in self._rule.weights}
 
-    def loss_share(self) -> float | None:
-        if self._error is None:
-            return None
-        gains, scales = self._expected.leads[:, self.incumbent], self._error_scales[:, self.incumbent]
-        return float(self._shares @ self._error.chances_below(-NEAR_TIE, gains, scales))
+def _switches(outlook: Outlook) -> list[Group]:
+    chosen = outlook.expected.chosen
+    others = [scheme for scheme in np.unique(chosen).tolist() if scheme != outlook.incumbent]
+    groups = [_group(outlook, outlook.schemes[scheme], chosen == scheme) for scheme in others]
+    return sorted(groups, key=lambda group: -group.share)
 
-    def switches(self) -> list[Group]:
-        chosen = self._expected.chosen
-        others = [scheme for scheme in np.unique(chosen).tolist() if scheme != self.incumbent]
-        groups = [self._group(self._rule.schemes[scheme], chosen == scheme) for scheme in others]
-        return sorted(groups, key=lambda group: -group.share)
 
-    def groups(self) -> list[Group]:
-        if self._sessions.group_of is None:
-            return []
-        group_of = self._sessions.group_of[self._rows]
-        return [self._group(self._sessions.group_names[index], group_of == index) for index in np.unique(group_of)]
-
-    def sacrifices(self) -> list[Sacrifice]:
-        found = []
-        for name, weight in self._rule.weights.items():
-            log_ratios = self._log_ratios(name)
-            is_worse = np.sign(weight) * log_ratios < -CLEAR_CHANGE
-            if (share := float(self._shares @ is_worse)) >= MIN_SHARE:
-                change = float(self._shares[is_worse] @ log_ratios[is_worse]) / share
-                found.append(Sacrifice(name, share, change, self._place_of(is_worse)))
-        return found
-
-    def short_rule(self) -> ShortRule | None:
-        gains = self._expected.scores - self._expected.scores[:, self.incumbent, None]
-        whole_gain = self._shares @ self._expected.of_chosen(gains)
-        if whole_gain < MIN_GAIN:
-            return None
-        leaves = policy_tree(self._population, gains)
-        kept_gain = sum(self._shares[leaf.holds] @ gains[leaf.holds, leaf.action] for leaf in leaves)
-        schemes = self._rule.schemes
-        branches = [Branch(leaf.box, schemes[leaf.action], float(self._shares @ leaf.holds)) for leaf in leaves]
-        return ShortRule(branches, min(float(kept_gain / whole_gain), 1.0))
-
-    def unknowns(self) -> list[Unknown]:
+def _groups(outlook: Outlook) -> list[Group]:
+    grouping = outlook.sessions.groups
+    if grouping is None:
         return []
-
-    def _gain(self, scheme: int, members: Mask) -> Gain:
-        """Of the recommended choice over one scheme, for some of the sessions."""
-        shares = self._shares[members] / self._shares[members].sum()
-        gains = self._expected.gains[members, scheme]
-        mean = float(shares @ gains)
-        if self._error is None:
-            return Gain(mean, None)
-        weighted_scales = shares * self._error_scales[members, scheme]
-        correction = self._error.correction(scheme, self._expected.networks[members], weighted_scales)
-        sampling_variance = float(np.sum((shares * (gains - mean)) ** 2)) if self._is_sample else 0.0
-        estimate, reach = mean + correction.shift, correction.reach(sampling_variance)
-        return Gain(estimate, (estimate - reach, estimate + reach))
-
-    @cached_property
-    def _error_scales(self) -> Floats:
-        return self._error.scale(self._expected) if self._error else np.zeros_like(self._expected.leads)
-
-    def _policy(self, name: str, schemes: Labels, lag: float) -> Policy:
-        """`schemes` is its choice for each session, and `lag` how far its score lies below the recommended one's."""
-        expected, shares, rows = self._expected, self._shares, np.arange(len(schemes))
-        gains = expected.scores[rows, schemes] - expected.scores[:, self.incumbent]
-        return Policy(
-            name=name,
-            score=float(shares @ expected.of_chosen(expected.scores)) - lag,
-            metrics=self._mean_metrics(schemes, self._all),
-            failure_share=float(shares @ expected.failure_chances[rows, schemes]),
-            miss_share=float(shares @ expected.miss_chances[rows, schemes]),
-            recommended_share=float(shares @ (schemes == expected.chosen)),
-            gain=self.gains[self.incumbent].estimate - lag,
-            better_share=float(shares @ (gains > NEAR_TIE)),
-            worse_share=float(shares @ (gains < -NEAR_TIE)),
+    group_of = grouping.of_row[outlook.rows]
+    return [
+        _group(outlook, name, group_of == index)._replace(unanswered_share=unanswered_share)
+        for index, (name, unanswered_share) in enumerate(
+            zip(grouping.names, outlook.sessions.group_unanswered_shares, strict=True)
         )
+    ]
 
-    def _group(self, name: str, members: Mask) -> Group:
-        share, chosen = float(self._shares @ members), self._expected.chosen
-        by_scheme = np.bincount(chosen[members], self._shares[members]) / share
-        return Group(
-            name=name,
-            share=share,
-            gain=self._gain(self.incumbent, members),
-            schemes={self._rule.schemes[s]: float(by_scheme[s]) for s in np.argsort(-by_scheme) if by_scheme[s] > 0},
-            before=self._mean_metrics(self._everywhere(self.incumbent), members),
-            after=self._mean_metrics(chosen, members),
-        )
 
-    def _mean_metrics(self, schemes: Labels, members: Mask) -> dict[str, float | None]:
-        rows = np.flatnonzero(members)
-        failure_chances = self._expected.failure_chances[rows, schemes[rows]]
-        weights = self._shares[rows] * (1 - failure_chances) * (failure_chances <= 0.5)
-        if weights.sum() == 0:
-            return dict.fromkeys(self._metric_names)
-        means = weights @ self._expected.metrics[rows, :, schemes[rows]] / weights.sum()
-        named = zip(self._metric_names, means.tolist(), strict=True)
-        return {name: mean if math.isfinite(mean) else None for name, mean in named}
+def _group(outlook: Outlook, name: str, members: Mask) -> Group:
+    if not members.any():
+        return Group(name, share=0.0, gain=Gain(math.nan, None), schemes={}, before={}, after={})
+    share, chosen = float(outlook.shares @ members), outlook.expected.chosen
+    by_scheme = np.bincount(chosen[members], outlook.shares[members]) / share
+    return Group(
+        name=name,
+        share=share,
+        gain=outlook.gain(outlook.incumbent, members),
+        schemes={outlook.schemes[s]: float(by_scheme[s]) for s in np.argsort(-by_scheme) if by_scheme[s] > 0},
+        before=_mean_metrics(outlook, _everywhere(outlook, outlook.incumbent), members),
+        after=_mean_metrics(outlook, chosen, members),
+    )
 
-    def _log_ratios(self, metric: str) -> Floats:
-        """For each session, after over before. It is 0 where the incumbent fails, and so has no metrics."""
-        logs = self._expected.log_metrics[:, self._metric_names.index(metric)]
-        log_ratios = np.nan_to_num(self._expected.of_chosen(logs) - logs[:, self.incumbent])
-        return np.where(self._expected.failure_chances[:, self.incumbent] > 0.5, 0.0, log_ratios)
 
-    def _place_of(self, members: Mask) -> Box | None:
-        """The box that holds most of these sessions, if there is one in which they are far commoner than elsewhere."""
-        share = self._shares @ members
-        bar = (share + 0.5) / 2
-        leaves = policy_tree(self._population, np.column_stack([np.zeros(len(members)), members - bar]))
-        held = [self._shares @ (members & leaf.holds) * leaf.action for leaf in leaves]
-        box = leaves[int(np.argmax(held))].box
-        return box if box and max(held) >= MIN_DESCRIBED_SHARE * share else None
+def _sacrifices(outlook: Outlook) -> list[Sacrifice]:
+    found = []
+    for name, weight in outlook.model.rule.weights.items():
+        log_ratios = _log_ratios(outlook, name)
+        is_worse = np.sign(weight) * log_ratios < -CLEAR_CHANGE
+        if (share := float(outlook.shares @ is_worse)) >= MIN_SACRIFICE_SHARE:
+            change = float(outlook.shares[is_worse] @ log_ratios[is_worse]) / share
+            found.append(Sacrifice(name, share, change, _place_of(outlook, is_worse)))
+    return found
 
-    def _everywhere(self, scheme: int) -> Labels:
-        return np.full(len(self._rows), scheme)
+
+def _short_rule(outlook: Outlook) -> ShortRule | None:
+    shares, expected = outlook.shares, outlook.expected
+    whole_gain = float(shares @ expected.gains_over(outlook.incumbent))
+    if whole_gain < MIN_GAIN:
+        return None
+    allowed = np.flatnonzero(outlook.is_allowed)
+    gains = expected.scores[:, allowed] - expected.scores[:, outlook.incumbent, None]
+    leaves = policy_tree(outlook.population, gains, least_worth=CONDITION_PRICE * whole_gain)
+    kept_gain = sum(shares[leaf.holds] @ gains[leaf.holds, leaf.action] for leaf in leaves)
+    branches = [Branch(leaf.box, outlook.schemes[allowed[leaf.action]], float(shares @ leaf.holds)) for leaf in leaves]
+    single_gains = shares @ gains
+    return ShortRule(
+        branches=branches,
+        kept_share=min(float(kept_gain / whole_gain), 1.0),
+        single_scheme=outlook.schemes[allowed[single_gains.argmax()]],
+        single_kept_share=min(float(single_gains.max() / whole_gain), 1.0),
+    )
+
+
+def _mean_metrics(outlook: Outlook, schemes: Labels, members: Mask) -> dict[str, float | None]:
+    """A scheme has no metrics where it is expected to fail."""
+    names, rows = [scale.name for scale in outlook.model.scales], np.flatnonzero(members)
+    failure_chances = outlook.expected.failure_chances[rows, schemes[rows]]
+    weights = outlook.shares[rows] * (1 - failure_chances) * (failure_chances <= 0.5)
+    values = outlook.expected.metrics[rows, :, schemes[rows]]
+    totals, weight_sums = weights @ np.nan_to_num(values), weights @ ~np.isnan(values)
+    return {
+        name: float(total / weight_sum) if weight_sum > 0 else None
+        for name, total, weight_sum in zip(names, totals, weight_sums, strict=True)
+    }
+
+
+def _log_ratios(outlook: Outlook, metric: str) -> Floats:
+    """For each session, after over before. It is 0 where the incumbent fails, and so has no metrics."""
+    expected = outlook.expected
+    logs = expected.log_metrics[:, [scale.name for scale in outlook.model.scales].index(metric)]
+    log_ratios = np.nan_to_num(expected.of_chosen(logs) - logs[:, outlook.incumbent])
+    return np.where(expected.failure_chances[:, outlook.incumbent] > 0.5, 0.0, log_ratios)
+
+
+def _place_of(outlook: Outlook, members: Mask) -> Box | None:
+    """The box that holds most of these sessions, if there is one in which they are much commoner than elsewhere."""
+    share = float(outlook.shares @ members)
+    least_share_inside = min(1.5 * share, (1 + share) / 2)
+    leaves = policy_tree(outlook.population, np.column_stack([np.zeros(len(members)), members - least_share_inside]))
+    held = [outlook.shares @ (members & leaf.holds) * leaf.action for leaf in leaves]
+    box = leaves[int(np.argmax(held))].box
+    return box if box and max(held) >= MIN_DESCRIBED_SHARE * share else None
+
+
+def _everywhere(outlook: Outlook, scheme: int) -> Labels:
+    return np.full(len(outlook.shares), scheme)

@@ -44,7 +44,8 @@ class Explanation(Record):
     claim: str
     meaning: str  # of "best"
     features: dict[str, Any]
-    yes_share: float  # of the space: the mean chance
+    subject: str = "the space"  # what the shares are of
+    yes_share: float  # the mean chance
     importance: list[Importance]
     at: Point
     local_importance: list[Importance]
@@ -109,6 +110,7 @@ def _explain(
         claim=claim,
         meaning=meaning,
         features=subject.space.dump(),
+        subject="the sessions" if subject.domain and subject.domain.population else "the space",
         yes_share=np.mean(subject(subject.studied(4096))),
         importance=importance,
         at=at_point,

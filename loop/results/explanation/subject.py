@@ -7,8 +7,9 @@ import numpy as np
 from scipy.stats import qmc
 
 from scenarios.features import Floats
+from scenarios.population import Marginals
 from scenarios.region import BoxUnion
-from scenarios.sampling import sample
+from scenarios.sampling import sample_fairly
 from scenarios.space import Space
 
 
@@ -23,14 +24,20 @@ class Subject:
         return self.models(codes.reshape(-1, codes.shape[-1]))[:, 0].reshape(codes.shape[:-1])
 
     def uniform(self, count: int, seed: int = 0) -> Floats:
-        """Explanations average over these, not over the samples, which crowd the boundary. `count` is a power of 2."""
-        return self.space.from_unit(qmc.Sobol(len(self.space.varying), rng=np.random.default_rng(seed)).random(count))
+        """Explanations average over these, not over the samples, which crowd the boundary. `count` is a power of 2.
+
+        With a population, each feature is distributed as in its sessions, and independently of the others.
+        """
+        levels = qmc.Sobol(len(self.space.varying), rng=np.random.default_rng(seed)).random(count)
+        marginals = self.domain.marginals if self.domain else Marginals(self.space, {})
+        codes = np.column_stack([marginals.quantiles(column, own) for column, own in enumerate(levels.T)])
+        return self.space.clipped(codes)
 
     def studied(self, count: int, seed: int = 0) -> Floats:
-        """Like `uniform`, but not where the model knows nothing."""
-        if self.domain is None or self.domain.boxes == [{}]:
+        """Like `uniform`, but not where the model knows nothing. With a population, its own sessions."""
+        if self.domain is None or (self.domain.boxes == [{}] and self.domain.population is None):
             return self.uniform(count, seed)
-        return sample(self.domain, count, np.random.default_rng(seed))
+        return self.space.clipped(sample_fairly(self.domain, count, np.random.default_rng(seed)))
 
 
 def varied(codes: Floats, column: int, values: Floats) -> Floats:

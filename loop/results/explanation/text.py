@@ -23,7 +23,7 @@ class Section(NamedTuple):
 def explanation_text(explanation: Explanation | NothingFound) -> str:
     if isinstance(explanation, NothingFound):
         return f"{explanation.nothing_found} So there is nothing to explain.\n{explanation.meaning}"
-    opening = f"By the model, {explanation.claim} in {share_words(explanation.yes_share)} of the space."
+    opening = f"By the model, {explanation.claim} in {share_words(explanation.yes_share)} of {explanation.subject}."
     blocks = [
         "\n".join([section.title, *(f"  {line}" for line in section.lines)])
         for section in sections(explanation).values()
@@ -37,11 +37,11 @@ def share_words(share: float) -> str:
 
 
 def sections(explanation: Explanation) -> dict[str, Section]:
-    space, claim = explanation.space, explanation.claim
+    space, claim, subject = explanation.space, explanation.claim, explanation.subject
     singles = [found for found in explanation.importance if len(found.features) == 1]
     pairs = [found for found in explanation.importance if len(found.features) == 2][:SHOWN_PAIRS]
     rules = [
-        f"{describe(space, rule.box)}  ({percent(rule.share)} of the space; true in {percent(rule.chance)} of it)"
+        f"{describe(space, rule.box)}  ({percent(rule.share)} of {subject}; true in {percent(rule.chance)} of it)"
         for rule in explanation.rules.rules
     ]
     steps = [
@@ -51,7 +51,7 @@ def sections(explanation: Explanation) -> dict[str, Section]:
     ]
     return {
         "importance": Section(
-            "What matters over the whole space (share of the variance, fANOVA)", _shares([*singles, *pairs])
+            f"What matters over {subject} (share of the variance, fANOVA)", _shares([*singles, *pairs])
         ),
         "local": Section(
             f"What matters around {_point(explanation.at, space)} (LPI)", _shares(explanation.local_importance)

@@ -40,7 +40,7 @@ class Selector:
             sentences.append(f"Its mean regret is {regret_words(self.regret)} on the validation scenarios.")
         if self.accuracy:
             sentences.append(f"Balanced accuracy {accuracy_words(self.accuracy)} on whether the candidate is best.")
-        sentences.append(f"It names the same scheme as the full model in {self.agreement:.1%} of the space.")
+        sentences.append(f"It names the same scheme as the full model in {self.agreement:.1%} of networks.")
         return " ".join(sentences)
 
 

@@ -1,0 +1,43 @@
+"""What a study says of its population before it spends runs on it."""
+
+from loop.core.settings import Settings
+from scenarios.features import Choice, Range
+from scenarios.network import DEFAULT_QUEUE_PACKETS, DEFAULTS
+from scenarios.space import Space
+from scenarios.wording import amount, condition, percent, term
+
+# A session may lack the other conditions, but it has these whether or not its table gives them.
+ALWAYS_THERE = {"loss_rate": DEFAULTS["loss_rate"], "queue_packets": DEFAULT_QUEUE_PACKETS, "flows": DEFAULTS["flows"]}
+
+
+def population_lines(settings: Settings, *, is_new: bool) -> list[str]:
+    """Raises an InputError if no session lies in the space."""
+    if settings.population is None:
+        return []
+    sessions = settings.sessions
+    if not is_new:
+        return list(filter(None, [settings.population.change_note()]))
+
+    space, given = settings.space, settings.population.kept.values
+    lines = [*settings.population.kept.notes, f"The study is for {sessions.subject}. Its space: {_space_words(space)}."]
+    if missing := [name for name in space.varying if name not in given]:
+        lines.append(f"The table does not give {', '.join(missing)}, so any value in that range counts as likely.")
+    if settings.traits.knows_networks:
+        named = {*space.features, *(["queue_packets"] if "queue_bdp" in space.features else [])}
+        assumed = [f"{name} = {value:g}" for name, value in ALWAYS_THERE.items() if name not in named]
+        if assumed:
+            lines.append(f"Assumed, since neither the table nor [space] gives it: {', '.join(assumed)}.")
+    if sessions.unanswered_share:
+        share = percent(sessions.unanswered_share)
+        lines.append(f"Left out, since they lie outside that space: {share} of the sessions.")
+    return lines
+
+
+def _space_words(space: Space) -> str:
+    parts = []
+    for name, feature in space.features.items():
+        if isinstance(feature, Range | Choice):
+            parts.append(condition(name, feature, feature.axis.low, feature.axis.high))
+        else:
+            parts.append(f"{term(name)[0]} {amount(name, feature)}")
+    return ", ".join(parts)
