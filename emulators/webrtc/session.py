@@ -5,7 +5,7 @@ import os
 import socket
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from emulators.webrtc.browser import Browser
 from emulators.webrtc.capture import CallTap
 from emulators.webrtc.controllers import check_controller, controller_flags
 from emulators.webrtc.record import CallRecord
-from emulators.webrtc.verdict import check_encoder_kept_up, judge_call
+from emulators.webrtc.verdict import check_encoder_kept_up, check_no_pause, judge_call
 from scenarios.network import Network
 
 CLIP = stage.ROOT / "clip.y4m"
@@ -62,10 +62,7 @@ def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
     start_ms = sender.call("dial", sdp.udp_candidate(answer), dial_ms)
     for _ in range(network.competing_flows):
         start_kernel_flow(inner_pid, "cubic", time.monotonic())
-    while (left_s := start_ms / 1000 + network.duration_s - time.time()) > 0:
-        time.sleep(min(left_s, DRAIN_INTERVAL_S))
-        for tap in taps.values():
-            tap.drain()
+    pause_ms = _capture_until(start_ms / 1000 + network.duration_s, taps.values())
 
     record = CallRecord.of(sender.call("hangUp"), receiver.call("hangUp"))
     seen = {name: tap.finish() for name, tap in taps.items()}
@@ -78,6 +75,7 @@ def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
 
     sender_log = sender.log.read_text(errors="replace")
     check_controller(scheme, sender_log, answer)
+    check_no_pause(pause_ms)
     check_encoder_kept_up(record, sender_log, network.call_fps)
     link = in_spare_time(lambda: Log.read(LINK_LOG).as_link())
     return in_spare_time(judge_call, record, seen["sent"], seen["received"], network, link)
@@ -118,6 +116,18 @@ def _dial_time_ms(network: Network) -> float:
         return earliest_ms
     set_up_ms = lead_in.set_up_ms(network)
     return lead_in.next_trace_start_ms(network, Log.read(LINK_LOG), earliest_ms + set_up_ms) - set_up_ms
+
+
+def _capture_until(end_s: float, taps: Collection[CallTap]) -> float:
+    """`end_s` is a Unix time. Returns the most, in ms, by which this process overslept meanwhile."""
+    overslept_s = 0.0
+    while (now_s := time.time()) < end_s:
+        sleep_s = min(end_s - now_s, DRAIN_INTERVAL_S)
+        time.sleep(sleep_s)
+        for tap in taps:
+            tap.drain()
+        overslept_s = max(overslept_s, time.time() - now_s - sleep_s)
+    return 1000 * overslept_s
 
 
 def _write_logs(record: CallRecord, seen: Mapping[str, Any], about: Mapping[str, Any]) -> None:

@@ -14,6 +14,7 @@ from scenarios.network import Network
 ENCODER_WAS_BUSY = "dropped due to that the encoder is blocked"
 # Packets leave in bursts, while their browser is still busy. This is a tenth of the usual time between frames.
 MAX_LAG_MS = 3.0
+MAX_PAUSE_MS = 100.0
 MAX_MISSED_SHARE = 0.03
 FORGIVEN_FRAMES = 3  # the counts are read at no exact moment, and the encoder's start holds a frame up
 
@@ -38,6 +39,12 @@ def judge_call(record: CallRecord, sent: Any, received: Any, network: Network, l
         other_metrics=call_metrics([record.played], duration_ms),
         timeline=outcome.timeline._replace(series=series),
     )
+
+
+def check_no_pause(pause_ms: float) -> None:
+    """One pause of the whole host, as a virtual machine may have, costs few frames but would count as a freeze."""
+    if pause_ms > MAX_PAUSE_MS:
+        raise RunError(FELL_BEHIND, f"the host stood still for {pause_ms:.0f} ms")
 
 
 def check_encoder_kept_up(record: CallRecord, sender_log: str, fps: float) -> None:

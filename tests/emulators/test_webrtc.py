@@ -1,11 +1,15 @@
 """Calls between real browsers, and the guards that keep a wrong call from counting."""
 
+import contextlib
 import csv
 import json
+import os
 import pickle
 import signal
 import subprocess
 import sys
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -100,6 +104,29 @@ def test_ctrl_c_leaves_no_process_and_no_file(tmp_path, monkeypatch):
             process.send_signal(signal.SIGINT)
     wait_until(lambda: not any(map(is_alive, started)), 10)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_call_during_which_the_host_stood_still_does_not_count():
+    emulator, done = ready_emulator("webrtc"), threading.Event()
+
+    def pause_now_and_then():
+        wait_until(lambda: len(named(descendants(os.getpid()), "chromium")) > 10)
+        while not done.wait(0.7):
+            sandbox = [pid for parent in named(descendants(os.getpid()), "unshare") for pid in descendants(parent)]
+            for stop in (signal.SIGSTOP, signal.SIGCONT):
+                for pid in sandbox[:1]:  # its first process stands for all, since Mahimahi passes a stop on
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(pid, stop)
+                time.sleep(0.3 if stop == signal.SIGSTOP else 0)
+
+    thread = threading.Thread(target=pause_now_and_then)
+    thread.start()
+    try:
+        outcome = emulator.run(LINK | {"duration_s": 2}, "gcc", 0)
+    finally:
+        done.set()
+        thread.join()
+    assert (outcome.status, outcome.metrics) == ("host fell behind", {})
 
 
 def test_another_major_version_of_chromium_is_refused(monkeypatch):
