@@ -101,6 +101,26 @@ def wait_until(condition, seconds=60):
         time.sleep(0.05)
 
 
+def descendants(pid):
+    children = []
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            children += map(int, listing.read_text().split())
+    return children + [grandchild for child in children for grandchild in descendants(child)]
+
+
+def named(pids, name):
+    with contextlib.suppress(OSError):
+        return [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text().strip() == name]
+    return []
+
+
+def is_alive(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
+
+
 def start_study(folder, *options, **popen):
     """The study of the fixture `undisturbed`, as a process."""
     return subprocess.Popen(

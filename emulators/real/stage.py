@@ -1,19 +1,32 @@
 """Furnishes a sandbox so that Mahimahi's shells run in it. Nothing done here is visible outside."""
 
+import contextlib
 import os
 import shlex
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from emulators.real.programs import SHELLS, find_program
 from emulators.real.sandbox import INNER_USER
-from emulators.real.system import bind, mount_memory
+from emulators.real.system import bind, in_spare_time, mount_memory
 
 ROOT = Path("/run")
 BIN = ROOT / "bin"
 WORK = ROOT / "work"
 AS_ROOT = ROOT / "setpriv"
+
+
+@contextlib.contextmanager
+def staged(logs_folder: str | None, scheme: str) -> Iterator[None]:
+    """Set the stage for a run. However that ends, its logs are kept if there is a folder for them."""
+    in_spare_time(set_stage)
+    try:
+        yield
+    finally:
+        if logs_folder:
+            in_spare_time(keep_logs, logs_folder, scheme)
 
 
 def set_stage() -> None:

@@ -33,12 +33,8 @@ ALL_LOGS = f"{CHECKED_LOGS},*/webrtc/*=1"
 
 
 def measure(job: Mapping[str, Any]) -> Outcome:
-    in_spare_time(stage.set_stage)
-    try:
+    with stage.staged(job["keep_logs"], job["scheme"]):
         return _measure(in_spare_time(Network.parse, job["network"]), job)
-    finally:
-        if job["keep_logs"]:
-            in_spare_time(stage.keep_logs, job["keep_logs"], job["scheme"])
 
 
 def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
@@ -51,7 +47,7 @@ def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
         f"--vmodule={ALL_LOGS if job['keep_logs'] else CHECKED_LOGS}",
     ]
 
-    # One browser starts after the other, so that they never take more than a core from the calls beside them.
+    # One browser starts after the other, which halves the load that the calls beside them feel.
     shells, inner_pid = _start_shells(network)
     receiver = Browser("receiver", job["chromium"], receiver_flags, os.getpid())
     sender = Browser("sender", job["chromium"], sender_flags, inner_pid)

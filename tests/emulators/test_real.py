@@ -25,7 +25,7 @@ from emulators.real.packets import judge
 from emulators.registry import make_emulator
 from scenarios.errors import InputError
 from scenarios.network import Network
-from tests.helpers import DATA, ready_emulator, wait_until
+from tests.helpers import DATA, descendants, is_alive, named, ready_emulator, wait_until
 
 RECORDED = DATA / "pantheon-results"
 RECORDED_NETWORK = {
@@ -97,26 +97,6 @@ def test_conditions_that_cannot_be_recovered_are_not_guessed(tmp_path, change, m
     metadata.write_text(json.dumps(json.loads(metadata.read_text()) | change))
     with pytest.raises(InputError, match=message):
         read_folder(tmp_path)
-
-
-def descendants(pid):
-    children = []
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        with contextlib.suppress(OSError):
-            children += map(int, listing.read_text().split())
-    return children + [grandchild for child in children for grandchild in descendants(child)]
-
-
-def named(pids, name):
-    with contextlib.suppress(OSError):
-        return [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text().strip() == name]
-    return []
-
-
-def is_alive(pid):
-    with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    return False
 
 
 @pytest.mark.parametrize("name", ["mahimahi", "pantheon"])

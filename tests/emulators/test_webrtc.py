@@ -27,10 +27,9 @@ from emulators.webrtc.verdict import ENCODER_WAS_BUSY, check_encoder_kept_up
 from scenarios.errors import InputError
 from scenarios.network import Network
 from scenarios.traces import Trace
-from tests.emulators.test_real import descendants, is_alive, named
-from tests.helpers import ready_emulator, wait_until
+from tests.helpers import descendants, is_alive, named, ready_emulator, wait_until
 
-LINK = {"rate_mbps": 2, "delay_ms": 20, "duration_s": 4}
+LINK = {"workload": "video", "rate_mbps": 2, "delay_ms": 20, "duration_s": 4}
 CAPPED = LINK | {"loss_rate": 0.03, "call_fps": 15, "call_min_mbps": 0.6, "call_max_mbps": 0.6}
 OUTAGE_MS = (2000, 2600)
 
