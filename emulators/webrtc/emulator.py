@@ -50,9 +50,9 @@ class WebRtc:
         check_sandbox()
 
     def cost(self, scenario: Scenario, scheme: str) -> Cost:
+        network = _parse_call(scenario)
         if scheme not in FIELD_TRIALS:
             raise InputError(f"the emulator webrtc has only Chromium's schemes, gcc and scream2, and not {scheme}")
-        network = _parse_call(scenario)
         cores = CORES_AT_USUAL_FPS * network.call_fps / USUAL_FPS
         cores += CORES_PER_CALL_MBPS * min(network.mean_rate_mbps, network.call_max_mbps)
         if network.competing_flows:
