@@ -140,6 +140,7 @@ def test_it_agrees_with_recorded_calls_between_browsers():
     assert (np.sign(leads(real)) == np.sign(leads(simulated)))[is_clear].mean() >= 0.9
 
 
+@pytest.mark.real_time
 def test_over_real_udp_a_call_is_as_on_sim():
     network = CALL | {"loss_rate": 0.005, "duration_s": 8}
     schemes = ["gcc", "scream2", "bbr"]

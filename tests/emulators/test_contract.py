@@ -12,6 +12,7 @@ from scenarios.errors import InputError
 from tests.helpers import ready_emulator
 
 LINK = {"rate_mbps": 4.5, "delay_ms": 15, "queue_packets": 20, "duration_s": 4}
+REAL_EMULATORS = [pytest.param(name, marks=pytest.mark.real_time) for name in ("mahimahi", "pantheon")]
 FLUID_MODEL = """
     import json, sys
     link = json.load(sys.stdin)["scenario"]
@@ -21,7 +22,7 @@ FLUID_MODEL = """
 """
 
 
-@pytest.fixture(scope="module", params=["sim", "command", "mahimahi", "pantheon"])
+@pytest.fixture(scope="module", params=["sim", "command", *REAL_EMULATORS])
 def emulator(request):
     options = EmulatorOptions(command=(sys.executable, "-c", textwrap.dedent(FLUID_MODEL)))
     return ready_emulator(request.param, options=options)

@@ -100,6 +100,7 @@ def test_conditions_that_cannot_be_recovered_are_not_guessed(tmp_path, change, m
 
 
 @pytest.mark.parametrize("name", ["mahimahi", "pantheon"])
+@pytest.mark.real_time
 def test_nothing_outlives_a_killed_run_or_touches_the_host(name):
     ready_emulator(name)
     interfaces, mounts = sorted(Path("/sys/class/net").iterdir()), Path("/proc/self/mounts").read_text()
@@ -128,6 +129,7 @@ def test_a_users_program_does_not_outlive_a_kill():
     wait_until(lambda: not any(map(is_alive, started)), 10)
 
 
+@pytest.mark.real_time
 def test_a_link_that_is_starved_of_cpu_gives_no_label():
     emulator, done = ready_emulator("mahimahi"), threading.Event()
 
@@ -150,6 +152,7 @@ def test_a_link_that_is_starved_of_cpu_gives_no_label():
     assert outcome.status != "ok"
 
 
+@pytest.mark.real_time
 def test_logs_are_kept_only_on_request(tmp_path):
     emulator = ready_emulator("mahimahi", options=EmulatorOptions(keep_logs=tmp_path / "logs"))
     assert emulator.run(
@@ -158,6 +161,7 @@ def test_logs_are_kept_only_on_request(tmp_path):
     assert len(list(tmp_path.glob("logs/ledbat-*/link.log"))) == 1
 
 
+@pytest.mark.real_time
 def test_a_small_real_loop(tmp_path, aleloop):
     ready_emulator("mahimahi")
     (tmp_path / "s.toml").write_text("""
@@ -185,6 +189,7 @@ def test_a_small_real_loop(tmp_path, aleloop):
     )
 
 
+@pytest.mark.real_time
 def test_pantheons_own_schemes_run_and_its_files_stay_as_they_are():
     emulator = ready_emulator("pantheon")
     changes = ["git", "-C", os.environ["PANTHEON_DIR"], "status", "--porcelain"]

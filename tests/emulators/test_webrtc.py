@@ -54,6 +54,7 @@ def calls(tmp_path_factory):
     return made
 
 
+@pytest.mark.real_time
 def test_a_call_follows_its_settings_and_repairs_losses(calls):
     outcome, logs = calls["gcc"]
     with (logs / "frames.csv").open() as file:
@@ -68,6 +69,7 @@ def test_a_call_follows_its_settings_and_repairs_losses(calls):
     assert 0 < outcome.loss_observed < 0.12
 
 
+@pytest.mark.real_time
 def test_a_trace_begins_with_the_call(calls):
     outcome, _ = calls["scream2"]
     timeline = outcome.timeline
@@ -82,6 +84,7 @@ def test_a_trace_begins_with_the_call(calls):
 
 
 @pytest.mark.parametrize(("ran", "asked"), [("gcc", "scream2"), ("scream2", "gcc")])
+@pytest.mark.real_time
 def test_one_controller_is_not_measured_as_the_other(calls, ran, asked):
     _, logs = calls[ran]
     log, answer = (logs / "sender.log").read_text(), json.loads((logs / "call.json").read_text())["answer"]
@@ -91,6 +94,7 @@ def test_one_controller_is_not_measured_as_the_other(calls, ran, asked):
         check_controller(ran, "", answer)
 
 
+@pytest.mark.real_time
 def test_ctrl_c_leaves_no_process_and_no_file(tmp_path, monkeypatch):
     ready_emulator("webrtc")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
@@ -105,6 +109,7 @@ def test_ctrl_c_leaves_no_process_and_no_file(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.real_time
 def test_a_call_during_which_the_host_stood_still_does_not_count():
     emulator, done = ready_emulator("webrtc"), threading.Event()
 
@@ -128,6 +133,7 @@ def test_a_call_during_which_the_host_stood_still_does_not_count():
     assert (outcome.status, outcome.metrics) == ("host fell behind", {})
 
 
+@pytest.mark.real_time
 def test_another_major_version_of_chromium_is_refused(monkeypatch):
     emulator = ready_emulator("webrtc")
     installed = chromium.major_version()
