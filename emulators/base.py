@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from scenarios.checked import Checked
+from scenarios.errors import InputError
 from scenarios.network import BULK, Scenario
 
 OK = "ok"
@@ -21,6 +22,7 @@ BAD_ANSWER = "bad answer"
 RIG_FAILED = "rig failed"
 SHELL_FAILED = "shell failed"
 INTERRUPTED = "interrupted"
+CRASHED, SPUN, FLOODED = "crashed", "spun", "flooded"
 # These causes lie with the host or the rig, so they say nothing about the scheme that was to be measured.
 RIG_FAULTS = frozenset(
     {FELL_BEHIND, BAD_ANSWER, RIG_FAILED, SHELL_FAILED, "truncated log", "missing log", "wrong algorithm"}
@@ -28,6 +30,8 @@ RIG_FAULTS = frozenset(
 METRICS = ("throughput_mbps", "delay_p95_ms", "loss_observed")
 VIDEO_METRICS = ("video_mbps", "video_delay_p95_ms", "freeze_share")
 TIMELINE_INTERVALS = 150
+FLOW_PREFIX = "flow."  # before the series of what the sender keeps, as against the controller's own
+BASE = "base"  # the key that makes a scheme a variant of another
 
 SchemeParameters = Mapping[str, Mapping[str, Any]]
 
@@ -43,11 +47,37 @@ class EmulatorOptions(Checked):
     command_timeout_s: float = Field(default=600, gt=0)
     pantheon: Path | None = None
     keep_logs: Path | None = None
+    controllers: tuple[str, ...] = ()  # each FILE or NAME=FILE
+    records_state: bool = False  # the timeline then has the controller's state too
 
     @field_validator("command", mode="before")
     @classmethod
     def _split(cls, command: Any) -> Any:
         return shlex.split(command) if isinstance(command, str) else command
+
+    @field_validator("controllers", mode="before")
+    @classmethod
+    def _as_texts(cls, files: Any) -> Any:
+        if isinstance(files, str | Path):
+            return [str(files)]
+        return [str(file) for file in files] if isinstance(files, list | tuple) else files
+
+
+def features_of_parameters(parameters: SchemeParameters) -> set[str]:
+    """A parameter whose value is a text follows the scenario's feature of that name."""
+    values = (value for given in parameters.values() for name, value in given.items() if name != BASE)
+    return {value for value in values if isinstance(value, str)}
+
+
+def with_feature_values(scheme: str, given: Mapping[str, Any], scenario: Scenario) -> dict[str, Any]:
+    """A scheme's parameters in one scenario."""
+    values = dict(given)
+    for name, value in given.items():
+        if isinstance(value, str) and name != BASE:
+            if value not in scenario:
+                raise InputError(f"schemes.{scheme}.{name}: {value!r} is neither a number nor a feature of the space")
+            values[name] = scenario[value]
+    return values
 
 
 class Timeline(NamedTuple):
@@ -57,7 +87,7 @@ class Timeline(NamedTuple):
     received_bytes: NDArray[Any]
     received_packets: NDArray[Any]
     delay_sum_ms: NDArray[Any]
-    # Other values, one for each interval. A call has `target_mbps`, `video_mbps` and `video_delay_ms`.
+    # Other values, one for each interval: a call's `target_mbps`, `video_mbps` and `video_delay_ms`, and any state.
     series: Mapping[str, NDArray[Any]] = {}
 
     @property

@@ -61,8 +61,9 @@ def _on_worker(task: Callable[[], Any], digest: str) -> Any:
 
 def _code_digest() -> str:
     from emulators.compiled import sources_digest
+    from emulators.transport.catalog import SOURCES_DIGEST
 
-    return sources_digest()
+    return sources_digest() + SOURCES_DIGEST
 
 
 @contextlib.contextmanager

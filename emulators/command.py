@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from emulators.base import (
     BAD_ANSWER,
+    CRASHED,
     METRICS,
     OK,
     RIG_FAILED,
@@ -19,6 +20,7 @@ from emulators.base import (
     Outcome,
     RunError,
     SchemeParameters,
+    with_feature_values,
 )
 from emulators.physics import impossibility
 from emulators.processes import NOT_STARTED_STATUSES, last_line, owned_process
@@ -37,6 +39,8 @@ class Command:
     def __init__(self, parameters: SchemeParameters, options: EmulatorOptions) -> None:
         if not options.command:
             raise InputError("the emulator 'command' needs --command, or command under [host] in the study file")
+        if options.controllers:
+            raise InputError("--controller: the emulator 'command' runs your program, and loads no controller")
         self._parameters = parameters
         self._options = options
         self._good_runs = 0
@@ -49,6 +53,7 @@ class Command:
 
     def cost(self, scenario: Scenario, scheme: str) -> Cost:
         """The time is the mean of the good runs so far. Before the first, it is `duration_s`, or else 0."""
+        with_feature_values(scheme, self._parameters.get(scheme, {}), scenario)
         duration_s = scenario.get("duration_s", 0.0)
         if self._good_runs:
             seconds = self._good_runs_s / self._good_runs
@@ -60,7 +65,7 @@ class Command:
 
     def run(self, scenario: Scenario, scheme: str, seed: int) -> Outcome:
         request = {"scenario": dict(scenario), "scheme": scheme, "seed": seed}
-        request["parameters"] = dict(self._parameters.get(scheme, {}))
+        request["parameters"] = with_feature_values(scheme, self._parameters.get(scheme, {}), scenario)
         began = time.monotonic()
         try:
             outcome = read_answer(self._ask(json.dumps(request)), scenario)
@@ -86,7 +91,7 @@ class Command:
             with owned_process(self._options.command, self._options.command_timeout_s, **streams) as process:
                 process.wait()
             if process.returncode != 0:
-                status = RIG_FAILED if process.returncode in NOT_STARTED_STATUSES else "crashed"
+                status = RIG_FAILED if process.returncode in NOT_STARTED_STATUSES else CRASHED
                 raise RunError(status, f"exit status {process.returncode}: {last_line(_end_of(complaints))}")
             return _end_of(answer)
 

@@ -110,12 +110,14 @@ def record_dtype(annotation: Any) -> np.dtype[Any]:
         return np.dtype((record_dtype(get_args(array)[0]), length))
     if annotation in (float, int, bool):
         return np.dtype({float: np.float64, int: np.int64, bool: np.bool_}[annotation])
+    if get_origin(annotation) or annotation.__module__ in ("builtins", "numpy"):
+        raise TypeError(f"a record holds float, int, bool, Annotated[Array[...], LENGTH] or records, not {annotation}")
     if fields := getattr(annotation, "model_fields", None):
         hints = {name: field.annotation for name, field in fields.items()}
     else:
         hints = get_type_hints(annotation, include_extras=True)
     layout = [(name, record_dtype(hint)) for name, hint in hints.items() if get_origin(hint) is not ClassVar]
-    return np.dtype(layout, align=True)
+    return np.dtype(layout or [("unused", np.dtype(np.bool_))], align=True)
 
 
 def records(record: type, count: int) -> Any:

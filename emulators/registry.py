@@ -42,7 +42,7 @@ def make_emulator(
         case "sim":
             from emulators.sim.emulator import Sim
 
-            return Sim(parameters)
+            return Sim(parameters, controllers=options.controllers, records_state=options.records_state)
         case "mahimahi":
             from emulators.mahimahi.emulator import Mahimahi
 

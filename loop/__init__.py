@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from loop.tools.doctor import doctor as doctor
     from loop.tools.emulate import emulate as emulate
     from loop.tools.setup import setup as setup
+    from loop.tools.starting import init as init
     from scenarios.errors import InputError as InputError
-    from scenarios.presets import init as init
 
 # Imported on first use, so that `--help` and `status` need not wait for scikit-learn or Numba.
 _HOMES = {
@@ -39,7 +39,7 @@ _HOMES = {
     "export_deepcave": "loop.results.deepcave",
     "export_selector": "loop.results.selector.export",
     "import_results": "loop.engine.importing",
-    "init": "scenarios.presets",
+    "init": "loop.tools.starting",
     "recommend": "loop.results.recommend",
     "report": "loop.results.report.page",
     "run": "loop.results.running",

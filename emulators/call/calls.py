@@ -13,7 +13,6 @@ from emulators.call.frames import Frame
 from emulators.call.playback import Frames, call_metrics, call_series
 from emulators.call.viewer import Arrival, Viewer
 from emulators.compiled import Array, records
-from emulators.transport.catalog import CONTROLLERS
 from emulators.transport.flow import NEVER_MS
 from scenarios.features import Floats
 from scenarios.network import VIDEO, Network
@@ -26,10 +25,6 @@ class Calls(NamedTuple):
     frames: Array[Array[Frame]]
     viewers: Array[Viewer]
     arrivals: Array[Array[Arrival]]
-
-
-def carries_call(network: Network, scheme: str) -> bool:
-    return network.workload == VIDEO or CONTROLLERS[scheme].is_for_video
 
 
 def make_calls(network: Network, senders: Any) -> Calls:
@@ -84,4 +79,4 @@ def with_video_series(outcome: Outcome, logs: list[CallLog], network: Network) -
     series = call_series(frames, 1000 * network.duration_s)
     if len(targets_mbps) > 0:
         series["target_mbps"] = np.interp(1000 * outcome.timeline.times_s, frames.encoded_ms, targets_mbps)
-    return replace(outcome, timeline=outcome.timeline._replace(series=series))
+    return replace(outcome, timeline=outcome.timeline._replace(series={**outcome.timeline.series, **series}))

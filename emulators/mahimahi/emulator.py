@@ -1,11 +1,11 @@
 """The emulator `mahimahi`."""
 
 from emulators.base import Cost, EmulatorOptions, Outcome, SchemeParameters
-from emulators.call.calls import carries_call
 from emulators.real import common
 from emulators.real.sandbox import check_sandbox, run_in_sandbox
+from emulators.real.senders import OwnSenders
 from emulators.transport.catalog import CONTROLLERS
-from scenarios.errors import InputError, unknown
+from scenarios.errors import InputError
 from scenarios.network import BULK, VIDEO, Scenario
 
 CORES_PER_MBPS = 0.005
@@ -23,31 +23,30 @@ class Mahimahi:
     is_real_time = True
 
     def __init__(self, parameters: SchemeParameters, options: EmulatorOptions) -> None:
-        common.check_parameters(parameters, UDP_SCHEMES[BULK])
-        self._parameters = parameters
+        self._senders = OwnSenders(parameters, options, UDP_SCHEMES)
         self._options = options
-        self._wanted_senders: set[tuple[str, bool]] = set()
 
     def fingerprint(self, scheme: str, workload: str = BULK) -> str:
-        return common.fingerprint(scheme, self._parameters, UDP_SCHEMES[workload])
+        return self._senders.fingerprint(scheme, workload)
 
     def check(self) -> None:
         check_sandbox()
-        common.load_udp_driver(self._wanted_senders)
+        self._senders.load()
 
     def cost(self, scenario: Scenario, scheme: str) -> Cost:
-        network = common.parse_network(scenario)
-        if scheme in UDP_SCHEMES[network.workload]:
-            self._wanted_senders.add((scheme, carries_call(network, scheme)))
-        elif scheme in common.KERNEL_SCHEMES:
-            common.require_kernel_algorithm(scheme)
-        elif scheme == "scream-pantheon":
+        schemes = self._senders.schemes
+        network, base = common.parse_network(schemes.conditions(scenario)), schemes.base_of(scheme)
+        if base == "scream-pantheon":
             raise InputError("scream-pantheon is Pantheon's own program; use the emulator pantheon or sim")
+        if base in common.KERNEL_SCHEMES and network.workload == BULK:
+            common.require_kernel_algorithm(base)
         else:
-            raise unknown("scheme", scheme, sorted(UDP_SCHEMES[VIDEO]))
-        return Cost(common.busy_cores(network, scheme, CORES_PER_MBPS), network.duration_s + OVERHEAD_S)
+            self._senders.want(scheme, scenario, network)
+        return Cost(common.busy_cores(network, base, CORES_PER_MBPS), network.duration_s + OVERHEAD_S)
 
     def run(self, scenario: Scenario, scheme: str, seed: int) -> Outcome:
-        network = common.parse_network(scenario)
-        job = common.make_job(network, scheme, seed, self._parameters, self._options)
+        schemes = self._senders.schemes
+        network = common.parse_network(schemes.conditions(scenario))
+        job = common.make_job(network, schemes.base_of(scheme), seed, self._options)
+        job |= self._senders.job_entries(scheme, scenario, network)
         return run_in_sandbox("emulators.mahimahi.session", job, 2 * network.duration_s + 60)

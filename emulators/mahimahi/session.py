@@ -22,12 +22,8 @@ LEAD_S = 0.05  # time to set every flow up before the first starts
 
 
 def measure(job: Mapping[str, Any]) -> Outcome:
-    in_spare_time(stage.set_stage)
-    try:
+    with stage.staged(job["keep_logs"], job["scheme"]):
         return _measure(in_spare_time(Network.parse, job["network"]), job)
-    finally:
-        if job["keep_logs"]:
-            stage.keep_logs(job["keep_logs"], job["scheme"])
 
 
 class Flows(Protocol):
@@ -37,12 +33,15 @@ class Flows(Protocol):
 
     def run_until(self, until: float) -> None: ...
 
+    def stop(self) -> None:
+        """Raises a RunError if the senders themselves show that the run must not count."""
+
     def completed(self, outcome: Outcome, start_at: float) -> Outcome:
         """The outcome of the packets, with what only the ends can know."""
 
 
 def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
-    flows = KernelFlows(job["scheme"]) if job["is_kernel"] else in_spare_time(_load_udp_flows, network, job)
+    flows = in_spare_time(_load_udp_flows, network, job) if job["sender"] else KernelFlows(job["scheme"])
     shells, inner_pid = start_shells(network)
     taps = Tap(inner_pid, socket.PACKET_OUTGOING), Tap(os.getpid(), socket.PACKET_HOST)
     start_at = time.monotonic() + LEAD_S
@@ -54,6 +53,7 @@ def _measure(network: Network, job: Mapping[str, Any]) -> Outcome:
         flows.run_until(min(now + DRAIN_INTERVAL_S, start_at + network.duration_s))
         for tap in taps:
             tap.drain()
+    flows.stop()
     sent, received = (tap.finish() for tap in taps)
     stop_shells(shells)
     if job["keep_logs"]:
@@ -73,6 +73,9 @@ class KernelFlows:
     def run_until(self, until: float) -> None:
         time.sleep(max(until - time.monotonic(), 0))
 
+    def stop(self) -> None:
+        """The flows end with the sandbox."""
+
     def completed(self, outcome: Outcome, start_at: float) -> Outcome:
         return outcome
 
@@ -80,4 +83,4 @@ class KernelFlows:
 def _load_udp_flows(network: Network, job: Mapping[str, Any]) -> Flows:
     from emulators.mahimahi.udp_flows import UdpFlows  # Numba takes a second to load, which kernel flows are spared.
 
-    return UdpFlows(network, job["scheme"], job["parameters"], job["seed"])
+    return UdpFlows(network, job)

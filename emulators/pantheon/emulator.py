@@ -1,11 +1,11 @@
 """The emulator `pantheon`."""
 
 from emulators.base import Cost, EmulatorOptions, Outcome, SchemeParameters
-from emulators.call.calls import carries_call
 from emulators.pantheon.checkout import PANTHEON_COPA, RENAMED_PROGRAMS, Checkout
 from emulators.real import common
 from emulators.real.programs import find_program
 from emulators.real.sandbox import check_sandbox, run_in_sandbox
+from emulators.real.senders import OwnSenders
 from emulators.transport.catalog import CONTROLLERS
 from scenarios.errors import InputError, unknown
 from scenarios.network import BULK, Scenario
@@ -23,35 +23,29 @@ class Pantheon:
     is_real_time = True
 
     def __init__(self, parameters: SchemeParameters, options: EmulatorOptions) -> None:
-        common.check_parameters(parameters, OWN_SENDERS)
-        self._parameters = parameters
+        self._senders = OwnSenders(parameters, options, {BULK: OWN_SENDERS})
         self._options = options
         self._checkout = Checkout.at(options.pantheon)
-        self._wanted_senders: set[tuple[str, bool]] = set()
 
     @property
     def version(self) -> str:
         return f"1+{self._checkout.revision}"
 
     def fingerprint(self, scheme: str, workload: str = BULK) -> str:
-        return common.fingerprint(scheme, self._parameters, OWN_SENDERS)
+        return self._senders.fingerprint(scheme, BULK)
 
     def check(self) -> None:
         check_sandbox()
         _ = self._checkout.python, self._checkout.tunnels
-        common.load_udp_driver(self._wanted_senders)
+        self._senders.load()
 
     def cost(self, scenario: Scenario, scheme: str) -> Cost:
-        renamed = [ours for ours, theirs in RENAMED_PROGRAMS.items() if theirs in self._checkout.wrappers]
-        schemes = {*self._checkout.wrappers, *renamed, *OWN_SENDERS}
-        if scheme not in schemes:
-            raise unknown("scheme", scheme, sorted(schemes))
-        if scheme in common.KERNEL_SCHEMES:
-            common.require_kernel_algorithm(scheme)
-            find_program("iperf", f"Pantheon's {scheme} needs it (version 2)")
-        network = common.parse_network(scenario)
-        if scheme in OWN_SENDERS:
-            self._wanted_senders.add((scheme, carries_call(network, scheme)))
+        network = common.parse_network(self._senders.schemes.conditions(scenario))
+        if self._senders.sends_for(scheme, BULK):
+            self._senders.want(scheme, scenario, network)
+        else:
+            self._check_program(self._senders.schemes.base_of(scheme))
+        scheme = self._senders.schemes.base_of(scheme)
         if network.workload != BULK:
             raise InputError(f"workload: Pantheon has only {BULK}; {network.workload} runs on sim, mahimahi and webrtc")
         if network.duration_s > MAX_DURATION_S or not network.duration_s.is_integer():
@@ -64,8 +58,18 @@ class Pantheon:
         return Cost(cores, network.duration_s + OVERHEAD_S)
 
     def run(self, scenario: Scenario, scheme: str, seed: int) -> Outcome:
-        network, checkout = common.parse_network(scenario), self._checkout
-        job = common.make_job(network, scheme, seed, self._parameters, self._options)
+        schemes, checkout = self._senders.schemes, self._checkout
+        network, base = common.parse_network(schemes.conditions(scenario)), schemes.base_of(scheme)
+        job = common.make_job(network, base, seed, self._options) | self._senders.job_entries(scheme, scenario, network)
         job |= {"checkout": str(checkout.folder), "python": checkout.python, "tunnels": checkout.tunnels}
-        job |= {"wrapper": checkout.wrapper_of(scheme), "is_own_sender": scheme in OWN_SENDERS}
+        job |= {"wrapper": checkout.wrapper_of(base)}
         return run_in_sandbox("emulators.pantheon.session", job, 3 * network.duration_s + 90)
+
+    def _check_program(self, scheme: str) -> None:
+        renamed = [ours for ours, theirs in RENAMED_PROGRAMS.items() if theirs in self._checkout.wrappers]
+        schemes = {*self._checkout.wrappers, *renamed, *OWN_SENDERS}
+        if scheme not in schemes:
+            raise unknown("scheme", scheme, sorted(schemes))
+        if scheme in common.KERNEL_SCHEMES:
+            common.require_kernel_algorithm(scheme)
+            find_program("iperf", f"Pantheon's {scheme} needs it (version 2)")

@@ -1,36 +1,37 @@
 """One run of Pantheon's test.py, from inside its sandbox."""
 
-import contextlib
 import json
 import re
 import shlex
 import socket
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from emulators.base import RIG_FAILED, SHELL_FAILED, Outcome, RunError
+from emulators.base import CRASHED, RIG_FAILED, SHELL_FAILED, Outcome, RunError
 from emulators.pantheon.results import OWN_RUN_MARK, judge_logs
 from emulators.real import stage
+from emulators.real.common import KERNEL_SCHEMES
 from emulators.real.kernel_flows import select_algorithm, start_kernel_flow
 from emulators.real.programs import find_program
 from emulators.real.shells import outer_shells, queue_options, write_traces
-from emulators.real.system import bind, in_spare_time, socket_beside
+from emulators.real.system import bind, in_spare_time
 from scenarios.network import Network
+
+if TYPE_CHECKING:
+    from emulators.pantheon.own_ends import OwnEnds
 
 CHECKOUT = stage.ROOT / "pantheon"  # Pantheon splits its commands at spaces, which the real path may have
 INNER_PID = stage.ROOT / "inner.pid"
-TUNNEL_HEADER_BYTES = 36
 
 FLOW_STARTS = re.compile(r"tunnel 1 python \S+ (sender|receiver) \S+ \d+")
 # Pantheon exits 0 after a sender has crashed, and spins for ever after a shell has failed. The first match counts.
 FAILURES = {
     # A program that was never built gives an OSError, or a shell's status 126 or 127.
     RIG_FAILED: re.compile(r"OSError: .*|CalledProcessError: .* status 12[67]$|Error in test.*|Unable to establish.*"),
-    "crashed": re.compile(r"CalledProcessError: .*"),
+    CRASHED: re.compile(r"CalledProcessError: .*"),
     SHELL_FAILED: re.compile(r"Died on .*"),
     "wrong algorithm": re.compile(r".*congestion control failed.*"),
 }
@@ -40,8 +41,10 @@ def measure(job: Mapping[str, Any]) -> Outcome:
     network = in_spare_time(Network.parse, job["network"])
     in_spare_time(_set_stage, job, network)
     try:
-        start_end = in_spare_time(_load_own_sender, job) if job["is_own_sender"] else None
-        _run_pantheon(network, job["wrapper"], start_end)
+        own_ends = in_spare_time(_load_own_ends, network, job) if job["sender"] else None
+        _run_pantheon(network, job["wrapper"], own_ends.start if own_ends else None)
+        if own_ends:
+            own_ends.stop()
         return in_spare_time(judge_logs, stage.WORK, job["wrapper"], 1, network)
     finally:
         if job["keep_logs"]:
@@ -57,7 +60,7 @@ def _set_stage(job: Mapping[str, Any], network: Network) -> None:
             (CHECKOUT / entry.name).mkdir()
             bind(entry, CHECKOUT / entry.name)
     stage.cover(CHECKOUT / "src/experiments/git_summary.sh", "#!/bin/sh\n")
-    if job["is_own_sender"]:
+    if job["sender"]:
         wrapper = Path(__file__).with_name("wrapper.py").read_text()
         stage.cover(CHECKOUT / f"src/wrappers/{job['wrapper']}.py", f"#!/usr/bin/env python\n{wrapper}")
     (stage.WORK / OWN_RUN_MARK).write_text(json.dumps({"scheme": job["scheme"], "network": job["network"]}))
@@ -66,7 +69,7 @@ def _set_stage(job: Mapping[str, Any], network: Network) -> None:
     stage.add_program("note-pid", f'echo $$ >{INNER_PID}; exec "$@"')
     for name, path in job["tunnels"].items():
         stage.add_shell(name, path)
-    if job["is_kernel"]:
+    if job["scheme"] in KERNEL_SCHEMES:
         select_algorithm(socket.socket(), job["scheme"])
         # Only root may choose an algorithm outside the host's allowed list.
         stage.add_program("iperf", f'exec {stage.AS_ROOT} --reuid=0 {shlex.quote(find_program("iperf"))} "$@"')
@@ -123,31 +126,7 @@ def _run_pantheon(network: Network, scheme: str, start_end: Callable[[list[str]]
     raise RunError(RIG_FAILED, f"Pantheon ended early: {line.strip()[:300]}")
 
 
-def _load_own_sender(job: Mapping[str, Any]) -> Callable[[list[str]], None]:
-    """A function that runs one end of a flow in the tunnel of the wrapper that asks for it."""
-    from emulators.call.calls import carries_call
-    from emulators.real import udp  # Numba takes a second to load, which other schemes are spared.
-    from emulators.transport.endpoints import make_endpoints
+def _load_own_ends(network: Network, job: Mapping[str, Any]) -> "OwnEnds":
+    from emulators.pantheon.own_ends import OwnEnds  # Numba takes a second to load, which other schemes are spared.
 
-    template, network = make_endpoints(job["scheme"], job["parameters"]), Network.parse(job["network"])
-    is_call = carries_call(network, job["scheme"])
-    udp.load(template, is_call)
-
-    def start_end(words: list[str]) -> None:
-        pid, role, *address = words
-        port = socket_beside(int(pid), socket.AF_INET, socket.SOCK_DGRAM)
-        connection = udp.Connection(template, network, is_call)
-        end: udp.End
-        if role == "receiver":
-            port.bind(("", int(address[0])))
-            end = udp.ReceivingEnd(port, connection, TUNNEL_HEADER_BYTES)
-        else:
-            peer, seed = (address[0], int(address[1])), job["seed"] + int(pid)
-            end = udp.SendingEnd(port, peer, connection, time.monotonic(), seed, TUNNEL_HEADER_BYTES)
-        threading.Thread(target=drive_until_tunnel_closes, args=[end], daemon=True).start()
-
-    def drive_until_tunnel_closes(end: udp.End) -> None:
-        with contextlib.suppress(OSError):
-            udp.drive([end], time.monotonic() + 3600)
-
-    return start_end
+    return OwnEnds(network, job)

@@ -1,14 +1,9 @@
-"""What the two real emulators do alike outside the sandbox."""
+"""What the real emulators do alike outside the sandbox."""
 
-from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
-from emulators.base import EmulatorOptions, SchemeParameters
-from emulators.real import udp
-from emulators.transport.catalog import resolved_parameters
-from emulators.transport.endpoints import make_endpoints
-from emulators.transport.fingerprint import controller_fingerprint, program_fingerprint
+from emulators.base import EmulatorOptions
 from scenarios.errors import InputError
 from scenarios.network import VIDEO, Network, Scenario
 
@@ -38,27 +33,6 @@ def require_kernel_algorithm(scheme: str) -> None:
         raise InputError(f"this kernel has no {scheme}; try `sudo modprobe tcp_{scheme}`")
 
 
-def check_parameters(parameters: SchemeParameters, own_schemes: Container[str]) -> None:
-    """Only this project's own senders can be told anything."""
-    for scheme, given in parameters.items():
-        if given and scheme not in own_schemes:
-            raise InputError(f"schemes.{scheme}: this emulator cannot set that scheme's parameters")
-        if given:
-            resolved_parameters(scheme, given)
-
-
-def fingerprint(scheme: str, parameters: SchemeParameters, own_schemes: Container[str]) -> str:
-    if scheme in own_schemes:
-        return controller_fingerprint(scheme, parameters.get(scheme, {}))
-    return program_fingerprint(scheme)
-
-
-def load_udp_driver(senders: Iterable[tuple[str, bool]]) -> None:
-    """Compile it and the schemes here, so that no run has to. With each scheme comes whether it carries a call."""
-    for scheme, is_call in sorted(senders):
-        udp.load(make_endpoints(scheme, {}), is_call)
-
-
 def busy_cores(network: Network, scheme: str, cores_per_mbps: float) -> float:
     """The CPU to set aside for a run: a few times its mean use, since packets must never wait."""
     rate_mbps = network.mean_rate_mbps
@@ -69,17 +43,14 @@ def busy_cores(network: Network, scheme: str, cores_per_mbps: float) -> float:
     return IDLE_CORES + cores_per_mbps * rate_mbps * CPU_FACTORS.get(scheme, 1)
 
 
-def make_job(
-    network: Network, scheme: str, seed: int, parameters: SchemeParameters, options: EmulatorOptions
-) -> dict[str, Any]:
+def make_job(network: Network, scheme: str, seed: int, options: EmulatorOptions) -> dict[str, Any]:
     trace = {"trace": str(Path(network.trace).resolve())} if network.trace else {}
     if options.keep_logs:
         options.keep_logs.mkdir(parents=True, exist_ok=True)
     return {
         "network": network.model_dump() | trace,
         "scheme": scheme,
-        "is_kernel": scheme in KERNEL_SCHEMES and network.workload != VIDEO,
         "seed": seed,
-        "parameters": dict(parameters.get(scheme, {})),
+        "records_state": options.records_state,
         "keep_logs": options.keep_logs and str(options.keep_logs.resolve()),
     }

@@ -1,9 +1,8 @@
 """Process 1 of a sandbox: takes a job, lets a session measure it, and answers."""
 
-import dataclasses
+import faulthandler
 import importlib
 import json
-import os
 import sys
 
 from emulators.real.system import in_spare_time
@@ -15,13 +14,15 @@ def main() -> None:
     session = in_spare_time(importlib.import_module, sys.argv[1])
 
     from emulators.base import RunError
+    from emulators.real.answering import answer, reserve_output
 
+    reserve_output()
+    faulthandler.enable()
     try:
         outcome = session.measure(job)
     except RunError as error:
         outcome = error.outcome
-    print(json.dumps(dataclasses.asdict(outcome), default=lambda array: array.tolist()), flush=True)
-    os._exit(0)
+    answer(outcome)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ The session is process 1, so when it ends the kernel ends everything that it sta
 import getpass
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -15,10 +16,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from emulators.base import RIG_FAILED, Outcome, RunError, Timeline
+from emulators.base import CRASHED, RIG_FAILED, Outcome, RunError
 from emulators.processes import last_line, owned_process
+from emulators.real.answering import read_answer
 from emulators.real.programs import MEND, SHELLS, find_program
 from scenarios.errors import InputError
 
@@ -68,13 +68,15 @@ def run_in_sandbox(session: str, job: Mapping[str, Any], deadline_s: float) -> O
             return Outcome(RIG_FAILED, detail=f"the sandbox could not be made: {error}")
         if not answer:
             complaints.seek(0)
-            return Outcome(RIG_FAILED, detail=last_line(complaints.read()) or "the run was killed")
-    fields = json.loads(answer)
-    if timeline := fields.pop("timeline"):
-        duration_s, *totals, series = timeline
-        arrays = {name: np.array(values) for name, values in series.items()}
-        fields["timeline"] = Timeline._make([duration_s, *map(np.array, totals), arrays])
-    return Outcome(**fields)
+            return _silent_end(complaints.read())
+    return read_answer(answer)
+
+
+def _silent_end(complaints: str) -> Outcome:
+    """Only a controller's code can bring the session a fatal signal, such as a segmentation fault."""
+    if fatal := re.search(r"Fatal Python error: (.*)", complaints):
+        return Outcome(CRASHED, detail=f"the controller's process ended: {fatal[1]}")
+    return Outcome(RIG_FAILED, detail=last_line(complaints) or "the run was killed")
 
 
 def _map_ids(pid: int) -> None:

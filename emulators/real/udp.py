@@ -11,14 +11,17 @@ from emulators.call.calls import Calls, make_calls
 from emulators.call.frames import Media, ends_frame
 from emulators.call.viewer import next_request, view
 from emulators.compiled import Array, entry_point, inlined, record_dtype, records
-from emulators.transport.endpoints import Endpoints, copy_endpoints
+from emulators.plugins.watchdog import Watchdog
+from emulators.transport.endpoints import make_endpoints, send_buffer_packets
 from emulators.transport.flow import MTU_BYTES, NEVER_MS, last_fragment_bytes
 from emulators.transport.receiver import Feedback, Receiver, acknowledge, receive
+from emulators.transport.schemes import Scheme
 from emulators.transport.sender import Sender, Sent, next_packet, run_timers, take_ack
 from scenarios.network import Network
 
 UDP_OVERHEAD_BYTES = 28
 BATCH = 64
+STEP_ALLOWANCE_S = 2.0
 HISTORY_PACKETS = 1 << 16
 SOCKET_BUFFER_BYTES = 4 << 20
 ITEM_BYTES = record_dtype(Feedback).itemsize
@@ -163,9 +166,12 @@ class _Port:
 class Connection:
     """The state of one flow's two ends, and of its call if it carries one."""
 
-    def __init__(self, template: Endpoints, network: Network, is_call: bool) -> None:
-        self.ends = copy_endpoints([template])
-        self.call = make_calls(network, self.ends.senders) if is_call else None
+    def __init__(self, scheme: Scheme, network: Network) -> None:
+        self.ends = make_endpoints([scheme])
+        self.call = make_calls(network, self.ends.senders) if scheme.carries_call(network) else None
+        # A user's controller may flood, and a buffer that fits the path keeps that from overloading the host.
+        packets = min(send_buffer_packets(network), HISTORY_PACKETS) if scheme.is_users else HISTORY_PACKETS
+        self.history = records(Sent, packets)
 
 
 class SendingEnd(_Port):
@@ -185,7 +191,7 @@ class SendingEnd(_Port):
         senders = connection.ends.senders
         senders["flow"]["random"]["state"] = seed
         senders["flow"]["wake_ms"] = self.due_ms = 1000 * start_at
-        self._state = senders, records(Sent, HISTORY_PACKETS), connection.call
+        self._state = senders, connection.history, connection.call
         self._wire_sizes = records(int, BATCH)
 
     def step(self, now_ms: float) -> None:
@@ -218,21 +224,25 @@ class ReceivingEnd(_Port):
                 first = end
 
 
-def load(template: Endpoints, is_call: bool) -> None:
-    """Compile the steps, or read them from the cache, before the clock starts."""
-    idle = Connection(template, Network(rate_mbps=1, delay_ms=1, duration_s=1), is_call)
-    ends, call = idle.ends, idle.call
+def load(scheme: Scheme, network: Network) -> None:
+    """Compile the steps and the scheme, or read them from the cache, before the clock starts. No hook is called."""
+    idle = Connection(scheme, network)
+    idle.ends.senders["flow"]["wake_ms"] = NEVER_MS
     headers, items = records(Header, BATCH), records(Feedback, MAX_ITEMS)
-    _step_sender(ends.senders, records(Sent, 2), call, items, 0, headers, records(int, BATCH), 0.0)
-    _step_receiver(ends.receivers, call, headers, 0, items, 0.0)
+    _step_sender(idle.ends.senders, idle.history, idle.call, items, 0, headers, records(int, BATCH), 0.0)
+    _step_receiver(idle.ends.receivers, idle.call, headers, 0, items, 0.0)
 
 
-def drive(ends: Sequence[End], until: float) -> None:
+def drive(ends: Sequence[End], until: float, watchdog: Watchdog | None = None) -> None:
     """Serve the ends until `until`, in monotonic seconds."""
     while (now := time.monotonic()) < until:
         due = min([until, *(end.due_ms / 1000 for end in ends)])
         readable, _, _ = select.select(ends, (), (), max(due - now, 0))
+        if watchdog:
+            watchdog.allow(STEP_ALLOWANCE_S)
         for end in ends:
             now_ms = 1000 * time.monotonic()
             if end.due_ms <= now_ms or end in readable:
                 end.step(now_ms)
+        if watchdog:
+            watchdog.rest()

@@ -45,6 +45,9 @@ class Path:
     measured_flows: int
     now_ms: int
     interval: int
+    returns_each_interval: bool
+    data_credit: int  # opportunities that have gathered in a pause
+    ack_credit: int
     steps_left: int  # before the loop returns to Python
     # It returns at once when a ring holds more than this, so that the ring can be made longer.
     crowded_queue_packets: int
@@ -100,11 +103,12 @@ def advance(
     """
     path = paths[0]
     now_ms = path.now_ms
-    if now_ms == 0:
+    if now_ms == 0 and path.interval == 0:
         _start(path, senders)
     path.steps_left = STEPS_PER_STRETCH
     data_slot, ack_slot = now_ms % len(data_opportunities), now_ms % len(ack_opportunities)
-    data_credit = ack_credit = 0
+    data_credit, ack_credit = path.data_credit, path.ack_credit
+    path.data_credit = path.ack_credit = 0
     for index in range(path.interval, len(intervals)):
         end_ms = max(path.duration_ms * (index + 1) // len(intervals) - path.delay_ms, now_ms)
         while now_ms < end_ms:
@@ -131,6 +135,10 @@ def advance(
         intervals[index].received_bytes = path.tally.received_bytes
         intervals[index].received_packets = path.tally.received_packets
         intervals[index].delay_sum_ms = path.tally.delay_sum_ms
+        if path.returns_each_interval:
+            path.now_ms, path.interval = now_ms, index + 1
+            path.data_credit, path.ack_credit = data_credit, ack_credit
+            return False
     path.delay_p95_ms = delay_quantile_ms(path.tally, 0.95)
     return True
 

@@ -7,12 +7,12 @@ import numpy as np
 from emulators.compiled import records
 from emulators.sim.engine import ReturningAck
 from emulators.sim.queues import Packet
+from emulators.transport.endpoints import send_buffer_packets
 from emulators.transport.sender import Sent
 from scenarios.network import Network
 
 # A ring is doubled between two ticks once it is half full, so the other half must hold one tick's burst.
 FIRST_LENGTH = 1 << 15
-MAX_IN_FLIGHT_PACKETS = 1 << 22
 NEVER_CROWDED = 1 << 62
 
 
@@ -23,9 +23,7 @@ class Rings:
         self._path = paths[0]
         self._senders = senders
         self._limit_packets = network.queue_limit_packets
-        # Room for a sender that overshoots the path several times over.
-        in_flight_packets = min(4 * (network.bdp_packets + self._limit_packets) + 1024, MAX_IN_FLIGHT_PACKETS)
-        self._longest_history = _ring_length(in_flight_packets)
+        self._longest_history = send_buffer_packets(network)
         self._longest_queue = _ring_length(self._limit_packets + 1)
 
         history_length = min(self._longest_history, FIRST_LENGTH)

@@ -1,17 +1,21 @@
-"""Senders and receivers, ready to run, for a scheme and its parameters."""
+"""Senders and receivers, ready to run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from emulators.base import FLOODED, RunError
 from emulators.compiled import records
-from emulators.transport.catalog import CONTROLLERS, resolved_parameters
 from emulators.transport.flow import NEVER_MS
-from emulators.transport.hooks import compiled_hooks
 from emulators.transport.receiver import Receiver
+from emulators.transport.schemes import Scheme
 from emulators.transport.sender import Sender
+from scenarios.network import Network
+
+MAX_IN_FLIGHT_PACKETS = 1 << 22
+FLOOD_FACTOR = 2  # over what the link can carry
 
 
 class Endpoints(NamedTuple):
@@ -25,31 +29,40 @@ class Endpoints(NamedTuple):
     states: list[Any]
 
 
-def make_endpoints(scheme: str, parameters: Mapping[str, Any]) -> Endpoints:
-    """One flow's, to be copied by `copy_endpoints`. The first call for a scheme compiles it, or loads it."""
-    return _template(scheme, tuple(parameters.items()))
-
-
-def copy_endpoints(flows: Sequence[Endpoints]) -> Endpoints:
-    """Fresh copies of these flows, in one set of arrays."""
-    states = [_joined([state]) for flow in flows for state in flow.states]
-    senders = _joined([flow.senders for flow in flows])
+def make_endpoints(flows: Sequence[Scheme]) -> Endpoints:
+    """The first call with a controller compiles it, or loads it."""
+    templates = [_template(scheme) for scheme in flows]
+    states = [_joined(template.states) for template in templates]
+    senders = _joined([template.senders for template in templates])
     senders["state_address"] = [state.ctypes.data for state in states]
-    return Endpoints(senders, _joined([flow.receivers for flow in flows]), states)
+    return Endpoints(senders, _joined([template.receivers for template in templates]), states)
+
+
+def send_buffer_packets(network: Network) -> int:
+    """A power of two, with room for a sender that overshoots the path several times over."""
+    in_flight_packets = min(4 * (network.bdp_packets + network.queue_limit_packets) + 1024, MAX_IN_FLIGHT_PACKETS)
+    return 1 << int(in_flight_packets).bit_length()
+
+
+def refuse_flood(senders: Any, network: Network) -> None:
+    """Such a run shows the size of the send buffer, which alone held the flow back, and nothing of the controller."""
+    sent_mbps = senders["flow"]["sent_bytes"].sum() * 8e-6 / network.duration_s
+    if senders["has_filled_buffer"].any() and sent_mbps > FLOOD_FACTOR * network.mean_rate_mbps:
+        share = sent_mbps / network.mean_rate_mbps
+        raise RunError(FLOODED, f"neither a window nor a pace held it back: it sent {share:.0f} times the link's rate")
 
 
 @lru_cache(maxsize=256)
-def _template(scheme: str, parameters: tuple[tuple[str, Any], ...]) -> Endpoints:
-    resolved = resolved_parameters(scheme, dict(parameters))
-    controller = CONTROLLERS[scheme]
-    sender, receiver, state = records(Sender, 1), records(Receiver, 1), records(controller.state, 1)
-    for name, hook in compiled_hooks(scheme).items():
-        sender["hooks"][name] = hook.address
-    sender["flow"]["wire"] = receiver["wire"] = controller.wire
+def _template(scheme: Scheme) -> Endpoints:
+    code = scheme.code
+    sender, receiver, state = records(Sender, 1), records(Receiver, 1), code.new_state()
+    for name, address in code.hook_addresses.items():
+        sender["hooks"][name] = address
+    sender["flow"]["wire"] = receiver["wire"] = code.wire
     receiver["ack_due_ms"] = NEVER_MS
     receiver["last_ack_ms"] = -NEVER_MS
-    if resolved:
-        state["parameters"] = tuple(resolved.values())
+    for name, value in scheme.parameters:
+        state["parameters"][name] = value
     return Endpoints(sender, receiver, [state])
 
 

@@ -8,13 +8,11 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from emulators.transport.catalog import MODULE_OF, SOURCES, resolved_parameters
+from emulators.transport.catalog import SOURCES
 
 
-def controller_fingerprint(scheme: str, parameters: Mapping[str, Any]) -> str:
-    """Covers the controller's module, all that it builds on in `emulators.congestion`, and every parameter."""
-    resolved = resolved_parameters(scheme, parameters)
-    return _digest([code_digest(MODULE_OF[scheme]), resolved])
+def controller_fingerprint(digest_of_code: str, parameters: Mapping[str, Any]) -> str:
+    return _digest([digest_of_code, parameters])
 
 
 def program_fingerprint(scheme: str) -> str:
@@ -29,8 +27,16 @@ def _digest(content: Any) -> str:
 @cache
 def code_digest(module: str) -> str:
     """Of a module of `emulators.congestion`, and all that it builds on there."""
-    trees: dict[str, ast.Module] = {}
-    waiting = [module]
+    return _digest_with_imports({}, [module])
+
+
+def source_digest(source: bytes) -> str:
+    """The same for a user's file."""
+    tree = ast.parse(source)
+    return _digest_with_imports({"": tree}, list(_imported_names(tree, package="")))
+
+
+def _digest_with_imports(trees: dict[str, ast.Module], waiting: list[str]) -> str:
     while waiting:
         name = waiting.pop()
         if name in SOURCES and name not in trees:

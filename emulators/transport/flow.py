@@ -115,10 +115,10 @@ class Report:
 class Controller:
     """A scheme. Each hook is a compiled function of (state, flow, event); all but the first are optional.
 
-    `state` is an annotated class, zeroed at the start. If the scheme has `parameters`, the state's field
-    of that name holds them. On a wire that reports each packet, `on_report` is called for every packet that an
-    ACK speaks of, and then `on_feedback` once. A scheme that `is_for_video` has no sender but the call, so it carries
-    one under either workload.
+    `state` is an annotated class, whose fields start at 0 unless it gives them values. If the scheme has `parameters`,
+    the state's field of that name holds them. On a wire that reports each packet, `on_report` is called for every
+    packet that an ACK speaks of, and then `on_feedback` once. A scheme that `is_for_video` has no sender but the call,
+    so it carries one under either workload.
     """
 
     name: str

@@ -42,6 +42,7 @@ class Sender:
     state_address: int
     flow: Flow
     connected: bool
+    has_filled_buffer: bool
     release_ms: float  # pacing holds the next packet until then
     due_ms: float  # nothing happens before this time unless an ACK comes
 
@@ -84,7 +85,9 @@ def may_send(sender: Sender, history: Array[Sent], payload_bytes: int, now_ms: f
     """Whether the window and the pacer let such a packet go now. If not, `due_ms` is set."""
     flow = sender.flow
     fits = flow.in_flight_bytes + payload_bytes <= flow.cwnd_bytes or flow.probe_packets > 0
-    if not (fits and payload_bytes > 0 and _has_history(sender, history)):
+    is_wanted = fits and payload_bytes > 0
+    if not (is_wanted and _has_history(sender, history)):
+        sender.has_filled_buffer |= is_wanted
         sender.due_ms = min(flow.wake_ms, _silence_ends_ms(sender))
         return False
     in_burst = flow.sent_packets & (flow.wire.burst_packets - 1) != 0

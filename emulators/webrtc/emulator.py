@@ -30,7 +30,11 @@ class WebRtc:
     is_real_time = True
 
     def __init__(self, parameters: SchemeParameters, options: EmulatorOptions) -> None:
-        common.check_parameters(parameters, own_schemes=())
+        if options.controllers:
+            raise InputError("--controller: a browser runs only its own controllers; use the emulator mahimahi")
+        for scheme, given in parameters.items():
+            if given:
+                raise InputError(f"schemes.{scheme}: this emulator cannot set that scheme's parameters")
         self._options = options
         # Noted where the study runs, so that a cluster's workers can be held to it.
         self._chromium_version: int | None = None
@@ -66,7 +70,7 @@ class WebRtc:
             program = self._find_chromium()
         except InputError as error:
             return Outcome(RIG_FAILED, detail=str(error))
-        job = common.make_job(network, scheme, seed, {}, self._options) | {"chromium": program}
+        job = common.make_job(network, scheme, seed, self._options) | {"chromium": program}
         deadline_s = 2 * self.cost(scenario, scheme).seconds + SET_UP_DEADLINE_S
         return run_in_sandbox("emulators.webrtc.session", job, deadline_s)
 

@@ -24,6 +24,10 @@ from scenarios.errors import InputError
     help="Take schemes, their parameters and fixed features from it.",
 )
 @click.option("--plot", type=PATH, metavar="FILE", help="Draw one scenario over time, as .svg, .pdf or .png.")
+@click.option(
+    "--state", multiple=True, metavar="FIELD", help="Add a field of the controller's state, such as cwnd_bytes."
+)
+@click.option("--series", type=PATH, metavar="FILE.csv", help="Write one scenario over time, with the state.")
 @options.columns
 @options.emulation
 @options.network
@@ -33,15 +37,19 @@ def emulate(
     schemes: str | None,
     study_file: Path | None,
     plot: Path | None,
+    state: tuple[str, ...],
+    series: Path | None,
     columns: dict[str, str],
     **given: Any,
 ) -> None:
     """Measure schemes on scenarios."""
     from loop.cli.terminal import Terminal
     from loop.tools.emulate import Emulation
+    from loop.tools.over_time import OverTime
 
     source = options.scenario_source(table, given)
-    emulation = Emulation(source, study_file, given, schemes=schemes, columns=columns, out=out, plot=plot)
+    over_time = OverTime(plot, series, state)
+    emulation = Emulation(source, study_file, given, schemes=schemes, columns=columns, out=out, over_time=over_time)
     try:
         with Terminal() as terminal:
             emulation.run(terminal)

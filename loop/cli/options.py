@@ -38,6 +38,14 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 
 
 host = together(
+    click.option(
+        "--controller",
+        "controllers",
+        multiple=True,
+        metavar="[NAME=]FILE",
+        callback=lambda _context, _option, files: files or None,
+        help="A controller of your own, as a Python file or a shared library. It may be repeated.",
+    ),
     click.option("--jobs", type=int, help="At most this many runs at once. Default: what the CPU can bear."),
     pantheon,
     command,

@@ -19,8 +19,10 @@ study_out = click.option("--out", type=PATH, required=True, metavar="DIR", help=
 @click.argument("file", type=PATH, default="study.toml")
 @click.option("--preset", default="default", metavar="NAME", help=f"One of {', '.join(presets.PRESETS)}.")
 def init(file: Path, preset: str) -> None:
-    """Write a commented study file."""
-    click.echo(f"Wrote {presets.init(file, preset)}. Run it with: aleloop run {file} --out study", err=True)
+    """Write a commented study file, or for FILE.py or FILE.c a controller."""
+    from loop.tools import starting
+
+    click.echo(f"Wrote {starting.init(file, preset)}. {starting.next_step(file)}", err=True)
 
 
 @click.command()

@@ -1,5 +1,6 @@
 """A study's settings, as a study file gives them."""
 
+import math
 import re
 import tomllib
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
 from emulators.base import EmulatorOptions
+from emulators.plugins.files import located_option
 from emulators.registry import EMULATORS, SIMULATOR, Traits
 from loop.core.knowledge import Knowledge
 from loop.core.population import PopulationSettings, is_read, read_population, stands_in_for
@@ -81,6 +83,20 @@ def _space(given: Any) -> Space:
     return space
 
 
+def _parameter(given: Any) -> float | str:
+    """A number, or a name: that of a feature to follow, or of a variant's base."""
+    try:
+        number = float(given)
+    except (TypeError, ValueError):
+        if isinstance(given, str):
+            return str(fold(given))
+        raise InputError(f"should be a number, or the name of a feature of [space], not {given!r}") from None
+    if not math.isfinite(number):
+        raise InputError(f"should be a finite number, not {given!r}")
+    return number
+
+
+Parameters = dict[str, Annotated[float | str, PlainValidator(_parameter)]]
 NoneByName = BeforeValidator(_none_by_name)
 Count = Annotated[int, Field(ge=1, le=MAX_SCENARIOS)]
 
@@ -134,7 +150,7 @@ class Settings(Checked):
     )
     population: PopulationSettings | None = None
     label: LabelRule = LabelRule()
-    schemes: Annotated[dict[str, dict[str, float]], BeforeValidator(fold_keys)] = Field(default_factory=dict)
+    schemes: Annotated[dict[str, Parameters], BeforeValidator(fold_keys)] = Field(default_factory=dict)
     stop: Stop = Stop()
     rounds: Rounds = Rounds()
     feedback: Feedback = Feedback()
@@ -211,7 +227,8 @@ class Settings(Checked):
             except tomllib.TOMLDecodeError as error:
                 raise InputError(f"not valid TOML: {error}") from None
             settings = Settings.parse(_with_stored_population(given, stored))
-            return settings.changed(space=_with_traces_located(settings.space, path.parent))
+            controllers = [located_option(option, path.parent) for option in settings.host.controllers]
+            return settings.changed(space=_with_traces_located(settings.space, path.parent), controllers=controllers)
 
     def changed(self, **options: Any) -> "Settings":
         """A copy with options such as `target=0.92` or `jobs=2` in place. None leaves a setting as it is."""

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from loop.core.progress import QUIET, Progress
 from loop.core.settings import SettingsSource
+from loop.engine.own_schemes import refuse_unused_controllers, with_controllers_first
 from loop.engine.status import Status
 from loop.engine.study import Study
+from loop.storage.database import holds_study
 from scenarios.checked import fold
 from scenarios.errors import InputError
 from scenarios.presets import preset_text
@@ -32,9 +34,14 @@ def run(
     """Run the loop in the folder `out`, or resume it. `preset` names a study file that comes with aleloop."""
     if preset and settings is not None:
         raise InputError("give a study file or a preset, not both")
+    has_own_question = settings is not None or (not preset and holds_study(Path(out)))
     if preset:
         settings = tomllib.loads(preset_text(fold(preset)))
     study = Study(out, settings, progress, **options)
+    if has_own_question:
+        refuse_unused_controllers(study.settings)
+    else:
+        study.settings = with_controllers_first(study.settings)
     if not report:
         return study.run(review)
     reporter = Reporter(study.folder, progress, spacing_s=0 if review else REPORT_SPACING_S)

@@ -67,7 +67,7 @@ def update_fingerprints(store: Store, settings: Settings, emulator: Emulator | N
     return has_new_code
 
 
-def _given_parameters(settings: Settings) -> dict[str, dict[str, float]]:
+def _given_parameters(settings: Settings) -> dict[str, dict[str, float | str]]:
     return {scheme: parameters for scheme, parameters in settings.schemes.items() if parameters}
 
 

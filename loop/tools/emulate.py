@@ -1,6 +1,7 @@
 """Emulates a table of scenarios, outside any study."""
 
 import contextlib
+import itertools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,9 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from emulators.base import INTERRUPTED, METRICS, OK, Outcome
 from emulators.launch import Launcher, Request, seed_of
+from emulators.plugins.files import split_option
 from emulators.registry import EMULATORS, make_emulator
 from loop.core.progress import QUIET, Progress
 from loop.core.settings import Settings, SettingsSource, load_settings
+from loop.engine.own_schemes import with_controllers_first
+from loop.tools.over_time import OverTime
 from scenarios.checked import fold, listed
 from scenarios.conditions import ColumnMeanings, ConditionTable
 from scenarios.errors import InputError, located
@@ -39,15 +43,19 @@ def emulate(
     plot: str | Path | None = None,
     progress: Progress = QUIET,
     columns: ColumnMeanings | None = None,
+    state: str | Sequence[str] = (),
+    series: str | Path | None = None,
     **options: Any,
 ) -> "pd.DataFrame":
     """One row for each scenario and scheme. `options` are `emulator`, `seed`, `jobs` and those of the host.
 
     `settings` lends a study file's schemes, their parameters, and its fixed features. `plot` names a
     figure of throughput and delay over time, for a single scenario. `columns` says which condition a
-    column holds, as in `{"bw": "rate_kbps", "battery (%)": None}`.
+    column holds, as in `{"bw": "rate_kbps", "battery (%)": None}`. `state` names fields of the controllers'
+    own state to add to the plot, and `series` a CSV file for all that is drawn.
     """
-    emulation = Emulation(scenarios, settings, options, schemes=schemes, columns=columns, out=out, plot=plot)
+    over_time = OverTime(plot, series, state)
+    emulation = Emulation(scenarios, settings, options, schemes=schemes, columns=columns, out=out, over_time=over_time)
     emulation.run(progress)
     return emulation.rows().frame()
 
@@ -78,15 +86,17 @@ class Emulation:
         schemes: str | Sequence[str] | None,
         columns: ColumnMeanings | None,
         out: str | Path | None,
-        plot: str | Path | None,
+        over_time: OverTime,
     ) -> None:
-        self._settings = load_settings(settings).changed(**options)
-        self._out, self._plot = out, plot
+        self._settings = load_settings(settings).changed(**options, records_state=over_time.needs_state or None)
+        self._out, self._over_time = out, over_time
         self._conditions = _read_table(source, self._settings, columns)
         self._runs = _planned_runs(self._conditions, schemes, self._settings)
         self._outcomes = [UNFINISHED] * len(self._runs)
         self._launches = [(self._launcher_for(group), group.indices) for group in _grouped(self._runs)]
-        self._check_outputs(inputs=[settings, *self._conditions.files, *self._settings.host.command])
+        host = self._settings.host
+        controller_files = [split_option(option)[1] for option in host.controllers]
+        self._check_outputs(inputs=[settings, *self._conditions.files, *host.command, *controller_files])
 
     @property
     def has_finished_runs(self) -> bool:
@@ -110,8 +120,9 @@ class Emulation:
         finally:
             if self._out and self.has_finished_runs:
                 self.rows().write(self._out)
-        if self._plot and self.has_results:
-            self._save_plot(Path(self._plot))
+        if self._over_time.paths and self.has_results:
+            schemes = [run.request.scheme for run in self._runs]
+            self._over_time.write(self._runs[0].request.scenario, list(zip(schemes, self._outcomes, strict=True)))
 
     def rows(self) -> Rows:
         """A run that has not finished has the status `interrupted`."""
@@ -140,16 +151,16 @@ class Emulation:
         return Launcher(emulator, settings.host.jobs, settings.host.scheduler)
 
     def _check_outputs(self, inputs: Sequence[object]) -> None:
-        if self._plot:
-            from loop.results.report.figures import require_figure_path
-
-            require_figure_path(Path(self._plot))
+        if self._over_time.paths:
             is_one_scenario = all(run.request.scenario == self._runs[0].request.scenario for run in self._runs)
             if not is_one_scenario or not EMULATORS[self._settings.emulator].knows_networks:
-                raise InputError("--plot needs one scenario, and an emulator that sees packets")
-            if self._out and is_same_file(self._out, self._plot):
-                raise InputError("--out and --plot name the same file")
-        for path in filter(None, (self._out, self._plot)):
+                option = "--plot" if self._over_time.plot else "--series"
+                raise InputError(f"{option} needs one scenario, and an emulator that sees packets")
+        outputs = {option: path for option, path in ({"--out": self._out} | self._over_time.paths).items() if path}
+        for first, second in itertools.combinations(outputs, 2):
+            if is_same_file(outputs[first], outputs[second]):
+                raise InputError(f"{first} and {second} name the same file")
+        for path in outputs.values():
             require_writable(Path(path), inputs)
 
     def _launch(self, launcher: Launcher, indices: list[int], progress: Progress) -> None:
@@ -158,19 +169,12 @@ class Emulation:
             for batch in batches:
                 finished = {indices[number]: outcome for number, outcome in batch}
                 for index, outcome in finished.items():
-                    self._outcomes[index] = outcome if self._plot else replace(outcome, timeline=None)
+                    self._outcomes[index] = outcome if self._over_time.paths else replace(outcome, timeline=None)
                 progress.advance(len(finished))
                 for index, outcome in finished.items():
                     if outcome.detail:
                         scheme = self._runs[index].request.scheme
                         progress.say(f"{self._place(index)}, {scheme}: {outcome.status}: {outcome.detail}")
-
-    def _save_plot(self, path: Path) -> None:
-        from loop.results.report.figures import save_figure
-        from loop.results.report.timeline import timeline_figure
-
-        outcomes = [(run.request.scheme, outcome) for run, outcome in zip(self._runs, self._outcomes, strict=True)]
-        save_figure(timeline_figure(self._runs[0].request.scenario, outcomes), path)
 
 
 def _read_table(source: TableSource, settings: Settings, columns: ColumnMeanings | None) -> ConditionTable:
@@ -188,7 +192,7 @@ def _read_table(source: TableSource, settings: Settings, columns: ColumnMeanings
 
 
 def _planned_runs(conditions: ConditionTable, schemes: str | Sequence[str] | None, settings: Settings) -> list[Run]:
-    usual_schemes = listed(settings.label.schemes if schemes is None else schemes)
+    usual_schemes = listed(with_controllers_first(settings).label.schemes if schemes is None else schemes)
     if not usual_schemes:
         raise InputError("--schemes: name one or more schemes")
     own_schemes = conditions.texts("scheme")

@@ -1,12 +1,13 @@
 """A scheme's fingerprint changes with its code and its parameters, and with nothing else."""
 
 import ast
+from functools import cache
 
 import pytest
 
 from emulators.base import EmulatorOptions, Fingerprinting
 from emulators.registry import make_emulator
-from emulators.transport import fingerprint
+from emulators.transport import fingerprint, schemes
 from emulators.transport.catalog import CONTROLLERS, SOURCES
 
 
@@ -17,7 +18,11 @@ def edit(monkeypatch):
     def change(module, rewrite):
         name = f"emulators.congestion.{module}"
         monkeypatch.setitem(SOURCES, name, rewrite(SOURCES[name].decode()).encode())
+        forget_code()
+
+    def forget_code():
         fingerprint.code_digest.cache_clear()
+        monkeypatch.setattr(schemes, "code_at", cache(schemes.code_at.__wrapped__))
 
     yield change
     fingerprint.code_digest.cache_clear()
@@ -42,7 +47,7 @@ def changed(before, after):
 
 
 @pytest.mark.parametrize(
-    ("emulator", "module", "schemes"),
+    ("emulator", "module", "edited"),
     [
         ("sim", "copa", {"copa"}),
         ("sim", "cubic", {"cubic"}),
@@ -57,10 +62,10 @@ def changed(before, after):
         ("pantheon", "scream", {"scream"}),
     ],
 )
-def test_an_edit_changes_the_schemes_that_run_that_code(edit, fingerprints, emulator, module, schemes):
+def test_an_edit_changes_the_schemes_that_run_that_code(edit, fingerprints, emulator, module, edited):
     before = fingerprints(emulator)
     edit(module, lambda text: text + "GAIN = 2\n")
-    assert changed(before, fingerprints(emulator)) == schemes
+    assert changed(before, fingerprints(emulator)) == edited
 
 
 @pytest.mark.parametrize("line", ["from . import reno", "from .reno import Reno", "import emulators.congestion.reno"])

@@ -162,7 +162,7 @@ def test_a_controller_is_one_file_and_the_cache_notices_it(tmp_path):
     SIM.check()
     for package in ("emulators", "scenarios"):
         shutil.copytree(root / package, tmp_path / package)
-    example = (root / "docs/sim.md").read_text().split("```python\n")[1].split("```")[0]
+    example = (root / "docs/controllers.md").read_text().split("```python\n")[1].split("```")[0]
     (tmp_path / "emulators/congestion/fixed.py").write_text(example)
     with (tmp_path / "emulators/congestion/ledbat.py").open("a") as ledbat:
         ledbat.write("MAX_WINDOW_BYTES = 2 * PAYLOAD_BYTES\n")

@@ -66,3 +66,12 @@ def test_a_lone_worker_with_one_thread_makes_the_runs(cluster, aleloop):
     options = ["--emulator=command", f"--command={tell_parent}", f"--scheduler={cluster.address}", "--jobs=1"]
     rows = aleloop("emulate", "--set=x=1", *options, env=cluster.environment).stdout.splitlines()[1:]
     assert [float(row.split(",")[3]) for row in rows] == [worker.pid] * 5
+
+
+def test_a_users_controller_travels_with_its_runs(cluster, aleloop, tmp_path):
+    cluster.add_worker()
+    loop.init(tmp_path / "mine.py")
+    command = ["emulate", "--controller=mine.py", "--schemes=mine", "--rate-mbps=5", "--delay-ms=10"]
+    here = aleloop(*command).stdout
+    assert ",mine,ok," in here
+    assert aleloop(*command, f"--scheduler={cluster.address}", env=cluster.environment).stdout == here

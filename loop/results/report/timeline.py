@@ -1,6 +1,6 @@
 """One scenario over time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -11,9 +11,20 @@ from scenarios.features import Floats
 from scenarios.network import Scenario
 from scenarios.wording import amount, scheme_name, term
 
+SMOOTHING_S = 0.5  # an interval holds only a few frames, and their count would make the bitrate jagged
 
-def timeline_figure(scenario: Scenario, outcomes: Sequence[tuple[str, Outcome]]) -> Figure:
-    """Throughput and delay. For a call: the encoder's target, the bitrate that is played, and the picture's age."""
+
+def timeline_figure(
+    scenario: Scenario,
+    outcomes: Sequence[tuple[str, Outcome]],
+    states: Mapping[str, Mapping[str, Floats]] | None = None,
+) -> Figure:
+    """Throughput and delay. For a call: the encoder's target, the bitrate that is played, and the picture's age.
+
+    `states` adds a panel for each field that it has for any scheme.
+    """
+    states = states or {}
+    fields = list(dict.fromkeys(field for state in states.values() for field in state))
     timelines = {scheme: outcome.timeline for scheme, outcome in outcomes if outcome.timeline}
     if not timelines:
         raise InputError("--plot: every run failed, so there is nothing to draw")
@@ -21,6 +32,7 @@ def timeline_figure(scenario: Scenario, outcomes: Sequence[tuple[str, Outcome]])
     rows = []
     for scheme, timeline in timelines.items():
         columns = _call_columns(timeline) if is_call else _bulk_columns(timeline)
+        columns |= {f"state{fields.index(field)}": values for field, values in states.get(scheme, {}).items()}
         rows += table(scheme=[scheme_name(scheme)] * len(timeline.times_s), time=timeline.times_s, **columns)["values"]
 
     if is_call:
@@ -34,8 +46,9 @@ def timeline_figure(scenario: Scenario, outcomes: Sequence[tuple[str, Outcome]])
             quantity("throughput", "throughput (Mbit/s)"),
             log_axis("delay", "mean one-way delay (ms)", padding=6),
         ]
+    heights += [quantity(f"state{number}", field) for number, field in enumerate(fields)]
     shared = {"x": quantity("time", "time (s)", scale={"nice": False}), "color": by_scheme(list(timelines))}
-    panel = {"width": 640, "height": 150 if is_call else 200, "mark": {"type": "line", "size": 1.5}}
+    panel = {"width": 640, "height": 150 if len(heights) > 2 else 200, "mark": {"type": "line", "size": 1.5}}
     conditions = {name: value for name, value in scenario.items() if name != "workload"}
     return {
         "title": {
@@ -53,9 +66,11 @@ def _bulk_columns(timeline: Timeline) -> dict[str, Floats]:
 
 def _call_columns(timeline: Timeline) -> dict[str, Floats]:
     series = timeline.series
-    no_target = np.full(len(timeline.times_s), np.nan)
+    count = len(timeline.times_s)
+    no_target = np.full(count, np.nan)
+    window = np.ones(round(SMOOTHING_S * count / timeline.duration_s) // 2 * 2 + 1)
     return {
         "target": series.get("target_mbps", no_target),
-        "throughput": series["video_mbps"],
+        "throughput": np.convolve(series["video_mbps"], window, "same") / np.convolve(np.ones(count), window, "same"),
         "delay": series["video_delay_ms"].clip(min=0.1),
     }

@@ -1,0 +1,62 @@
+"""Which schemes this project's own code sends for on a real emulator, and how they reach the sandbox."""
+
+import base64
+import pickle
+from collections.abc import Container, Mapping
+from typing import Any
+
+from emulators.base import BASE, EmulatorOptions, SchemeParameters
+from emulators.real import udp
+from emulators.transport.fingerprint import program_fingerprint
+from emulators.transport.schemes import Origin, Scheme, Schemes
+from scenarios.errors import InputError
+from scenarios.network import Network, Scenario
+
+
+class OwnSenders:
+    """`built_in` names, for each workload, the controllers of this project that the emulator runs as they are.
+
+    A user's controller always runs as it is. Any other name is a program of the kernel or of Pantheon, which can
+    be told nothing.
+    """
+
+    def __init__(
+        self, parameters: SchemeParameters, options: EmulatorOptions, built_in: Mapping[str, Container[str]]
+    ) -> None:
+        self._built_in = built_in
+        self._wanted: dict[tuple[Origin, str], tuple[Scheme, Network]] = {}
+        names_only = {name: {BASE: given[BASE]} for name, given in parameters.items() if BASE in given}
+        self.schemes = Schemes(names_only, options.controllers)
+        for scheme, given in parameters.items():
+            if given.keys() - {BASE} and not all(self.sends_for(scheme, workload) for workload in built_in):
+                raise InputError(f"schemes.{scheme}: this emulator cannot set that scheme's parameters")
+        self.schemes = Schemes(parameters, options.controllers)
+
+    def sends_for(self, scheme: str, workload: str) -> bool:
+        return self.schemes.is_users(scheme) or self.schemes.base_of(scheme) in self._built_in[workload]
+
+    def fingerprint(self, scheme: str, workload: str) -> str:
+        if self.sends_for(scheme, workload):
+            return self.schemes.fingerprint(scheme)
+        return program_fingerprint(self.schemes.base_of(scheme))
+
+    def want(self, scheme: str, scenario: Scenario, network: Network) -> None:
+        """Check the scheme's parameters in this scenario, and note it for `load`."""
+        resolved = self.schemes.resolve(scheme, scenario)
+        self._wanted.setdefault((resolved.origin, network.workload), (resolved, network))
+
+    def load(self) -> None:
+        """Compile the UDP driver and the wanted schemes here, so that no run has to."""
+        for scheme, network in self._wanted.values():
+            udp.load(scheme, network)
+
+    def job_entries(self, scheme: str, scenario: Scenario, network: Network) -> dict[str, Any]:
+        """`sender` is the scheme as text, for `sender_of`, or None for a program."""
+        if not self.sends_for(scheme, network.workload):
+            return {"sender": None}
+        return {"sender": base64.b64encode(pickle.dumps(self.schemes.resolve(scheme, scenario))).decode()}
+
+
+def sender_of(job: Mapping[str, Any]) -> Scheme:
+    scheme: Scheme = pickle.loads(base64.b64decode(job["sender"]))
+    return scheme

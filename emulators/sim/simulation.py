@@ -1,0 +1,140 @@
+"""Sets a network up for the packet loop, and reads the outcome."""
+
+import statistics
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from emulators.base import INTERRUPTED, OK, TIMELINE_INTERVALS, Outcome, RunError, Timeline, cancellation
+from emulators.call.calls import CallLog, Calls, call_log, make_calls, with_video_metrics, with_video_series
+from emulators.compiled import records
+from emulators.sim.engine import Interval, Path, advance
+from emulators.sim.queues import DISCIPLINES
+from emulators.sim.rings import Rings
+from emulators.transport.endpoints import Endpoints, make_endpoints, refuse_flood
+from emulators.transport.schemes import Scheme
+from emulators.transport.state_log import StateLog
+from scenarios.network import BULK, VIDEO, Network
+
+HOST_LATENCY_MS = 0.3  # what Mahimahi's processes add to a one-way delay on an idle link
+MAX_PASSES = 9
+PACKETS_FOR_PASSES = 120_000
+TICKS_PER_PACKET = 4  # that cost as much to simulate
+SETTLED = 0.02  # passes that differ by less show that chance plays little part
+DECIDING_METRICS = {BULK: ("throughput_mbps", "delay_p95_ms"), VIDEO: ("video_mbps", "video_delay_p95_ms")}
+COMPETITOR = Scheme("cubic")
+
+
+class Pass(NamedTuple):
+    outcome: Outcome
+    packets: int  # that its queue took in
+    calls: list[CallLog]
+
+
+@dataclass(frozen=True)
+class Simulation:
+    network: Network
+    scheme: Scheme
+    max_passes: int = MAX_PASSES
+    records_state: bool = False
+
+    def prepare(self) -> None:
+        """Compile or load all that a run needs, by a run that ends before any hook is called."""
+        self._advance(self._endpoints(), seed=0, duration_ms=0, state_log=None)
+
+    def run(self, seed: int) -> Outcome:
+        """The median of several passes, as far as they are cheap.
+
+        One pass is as noisy as a real run, so two noises would part it from one. The median predicts it better.
+        """
+        try:
+            passes = [self._pass(seed)]
+            work = passes[0].packets + round(1000 * self.network.duration_s) // TICKS_PER_PACKET
+            while len(passes) < min(PACKETS_FOR_PASSES // work, self.max_passes) and not self._are_alike(passes):
+                passes.append(self._pass(seed + (len(passes) << 32)))
+        except RunError as error:
+            return error.outcome
+        good = [each for each in passes if each.outcome.status == OK]
+        if not good:
+            return passes[0].outcome
+        metrics = [each.outcome.metrics for each in good]
+        medians = {name: statistics.median(own[name] for own in metrics) for name in metrics[0]}
+        _, delay = DECIDING_METRICS[self.network.workload]
+        typical = min(good, key=lambda each: abs(each.outcome.metrics[delay] - medians[delay]))
+        return with_video_series(Outcome.of(medians, typical.outcome.timeline), typical.calls, self.network)
+
+    def _are_alike(self, passes: list[Pass]) -> bool:
+        names = DECIDING_METRICS[self.network.workload]
+        metrics = [[each.outcome.metrics.get(name, 0.0) for each in passes] for name in names]
+        return len(passes) >= 2 and all(max(values) <= min(values) * (1 + SETTLED) for values in metrics)
+
+    def _endpoints(self) -> Endpoints:
+        network = self.network
+        endpoints = make_endpoints([self.scheme] * network.flows + [COMPETITOR] * network.competing_flows)
+        starts_ms = [1000 * network.flow_start_s(flow) for flow in range(len(endpoints.senders))]
+        endpoints.senders["flow"]["wake_ms"] = starts_ms
+        return endpoints
+
+    def _pass(self, seed: int) -> Pass:
+        network, endpoints = self.network, self._endpoints()
+        state_log = StateLog(endpoints) if self.records_state else None
+        try:
+            path, intervals, calls = self._advance(endpoints, seed, round(1000 * network.duration_s), state_log)
+        finally:
+            self.scheme.code.release(endpoints.states[: network.flows])
+        if self.scheme.is_users:
+            refuse_flood(endpoints.senders[: network.flows], network)
+
+        totals = intervals["received_bytes"], intervals["received_packets"], intervals["delay_sum_ms"]
+        timeline = Timeline(network.duration_s, *totals, state_log.series if state_log else {})
+        logs = []
+        if calls is not None:
+            logs = [call_log(calls, flow, 0.0, network.flow_start_s(flow)) for flow in range(network.flows)]
+        outcome = with_video_metrics(_measured(path, timeline, network), logs, network)
+        return Pass(outcome, int(path["queue"]["end"]), logs)
+
+    def _advance(
+        self, endpoints: Endpoints, seed: int, duration_ms: int, state_log: StateLog | None
+    ) -> tuple[Any, Any, Calls | None]:
+        """Run the packet loop to the end. Returns the path, the timeline's intervals and the calls."""
+        network, senders = self.network, endpoints.senders
+        calls = make_calls(network, senders[: network.flows]) if self.scheme.carries_call(network) else None
+        paths = records(Path, 1)
+        path = paths[0]
+        path["delay_ms"] = network.delay_ms
+        path["loss_rate"] = network.loss_rate
+        path["duration_ms"] = duration_ms
+        path["measured_flows"] = network.flows
+        path["returns_each_interval"] = state_log is not None
+        path["random"]["state"] = seed % 2**63
+        path["queue"]["discipline"] = DISCIPLINES.index(network.queue)
+        intervals = records(Interval, TIMELINE_INTERVALS)
+        links = network.data_link.opportunities, network.ack_link.opportunities
+        rings = Rings(network, paths, senders)
+
+        cancelled = cancellation.get()
+        while not advance(
+            paths, *links, rings.packets, rings.acks, senders, rings.histories, endpoints.receivers, intervals, calls
+        ):
+            if cancelled and cancelled.is_set():
+                raise RunError(INTERRUPTED, "the run was called off")
+            if state_log:
+                state_log.sample_until(int(path["interval"]))
+            rings.make_room()
+        return path, intervals, calls
+
+
+def _measured(path: Any, timeline: Timeline, network: Network) -> Outcome:
+    tally = path["tally"]
+    span_ms = int(tally["last_receipt_ms"] - tally["first_receipt_ms"])
+    if span_ms == 0:
+        return Outcome("no packets", detail="the run ended before two packets had crossed the link")
+    # Pantheon measures from the first receipt to the last. On a trace that would leave out an outage at
+    # either end, and credit the scheme with more than the link offered, so there the whole run counts.
+    is_constant = network.trace is None or network.data_link.is_constant
+    measured_ms = span_ms if is_constant else 1000 * network.duration_s
+    return Outcome(
+        throughput_mbps=int(tally["received_bytes"]) * 8 / 1000 / measured_ms,
+        delay_p95_ms=float(path["delay_p95_ms"]) + HOST_LATENCY_MS,
+        loss_observed=1 - int(tally["received_bytes"]) / int(tally["sent_bytes"]),
+        timeline=timeline,
+    )
