@@ -55,5 +55,6 @@ def conditions_text(scenario: Scenario) -> str:
 
 def parameters_fingerprint(parameters: Mapping[str, float | str]) -> str:
     """The fingerprint of a scheme whose code cannot be seen."""
-    text = json.dumps({name: float(value) for name, value in parameters.items()}, sort_keys=True)
+    plain = {name: value if isinstance(value, str) else float(value) for name, value in parameters.items()}
+    text = json.dumps(plain, sort_keys=True)
     return f"parameters-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
