@@ -169,7 +169,7 @@ def _attempt(emulator: Emulator, job: _Job, deadline: float, cancelled: threadin
     return replace(outcome, detail=f"{outcome.detail}; to repeat: {repeat_command(emulator, job.request)}")
 
 
-def repeat_command(emulator: Emulator, request: Request) -> str:
+def repeat_command(emulator: Emulator, request: Request, options: Sequence[str] = ("--keep-logs=logs",)) -> str:
     conditions = [f"--set={name}={value}" for name, value in request.scenario.items()]
     words = ["aleloop", "emulate", f"--emulator={emulator.name}", f"--schemes={request.scheme}", *conditions]
-    return shlex.join([*words, f"--seed={request.seed}", "--keep-logs=logs"])
+    return shlex.join([*words, f"--seed={request.seed}", *options])

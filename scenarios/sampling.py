@@ -42,6 +42,16 @@ def sample_fairly(union: BoxUnion, count: int, rng: np.random.Generator, taken: 
     return drawn[:count]
 
 
+def sample_independently(union: BoxUnion, count: int, rng: np.random.Generator) -> Floats:
+    """Like `sample_fairly`, but a scenario may always repeat. A mean over them has a textbook interval in any space."""
+    if union.population is not None:
+        return sample_fairly(union, count, rng)
+    drawn = _draw(union, count, rng)
+    while len(drawn) < count:
+        drawn = np.concatenate([drawn, _draw(union, count, rng)])
+    return drawn[:count]
+
+
 def _sample_uniformly(union: BoxUnion, count: int, rng: np.random.Generator, seen: set[tuple[float, ...]]) -> Floats:
     if _size(union) <= max(MAX_LISTED_SCENARIOS, 2 * len(union.bounds) * (count + len(seen))):
         return _draw_from_list(union, count, rng, seen)
