@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from loop.tools.emulate import emulate as emulate
     from loop.tools.setup import setup as setup
     from loop.tools.starting import init as init
+    from loop.tools.tune.tune import tune as tune
+    from loop.tools.versus.versus import versus as versus
     from scenarios.errors import InputError as InputError
 
 # Imported on first use, so that `--help` and `status` need not wait for scikit-learn or Numba.
@@ -45,6 +47,8 @@ _HOMES = {
     "run": "loop.results.running",
     "setup": "loop.tools.setup",
     "status": "loop.engine.status",
+    "tune": "loop.tools.tune.tune",
+    "versus": "loop.tools.versus.versus",
 }
 __all__ = list(_HOMES)
 

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from loop.cli import answers, deciding, machines, research, studies
+from loop.cli import answers, deciding, experiments, machines, research, studies
 from scenarios.errors import InputError
 
 CLEAN_UP_S = 2.0
@@ -30,8 +30,9 @@ def aleloop(verbose: bool) -> None:
         logging.getLogger("loop").setLevel(logging.DEBUG)
 
 
-for command in (*studies.COMMANDS, *answers.COMMANDS, *deciding.COMMANDS, *machines.COMMANDS, *research.COMMANDS):
-    aleloop.add_command(command)
+for group in (studies, answers, deciding, experiments, machines, research):
+    for command in group.COMMANDS:
+        aleloop.add_command(command)
 
 
 def main() -> NoReturn:

@@ -1,0 +1,1 @@
+"""One scheme against another: on average, and where it does worst."""
