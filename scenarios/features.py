@@ -112,6 +112,11 @@ Varying = Range | Choice
 Feature = Varying | Value
 
 
+def edges_around(positions: Floats) -> Floats:
+    """The edges of cells that fill [0, 1], each nearest to one of these rising positions."""
+    return np.concatenate([[0], (positions[:-1] + positions[1:]) / 2, [1]])
+
+
 def parse_feature(name: str, given: Any) -> Feature:
     """A feature as a study file gives it: a table for a range or a choice, a bare value for a fixed one."""
     if isinstance(given, Range | Choice):

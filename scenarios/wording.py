@@ -1,5 +1,7 @@
 """Features, values and regions in a network engineer's words and units."""
 
+from collections.abc import Sequence
+
 from scenarios.features import Choice, Range, Varying
 from scenarios.network import Value
 from scenarios.region import Box
@@ -115,6 +117,17 @@ def _count(plural: str, low: float, high: float) -> str:
 def describe(space: Space, box: Box, joint: str = ", ") -> str:
     parts = [condition(name, space.varying[name], *box[name]) for name in space.varying if name in box]
     return joint.join(parts) or "the whole space"
+
+
+def counted(count: int, noun: str) -> str:
+    """For example `1 region` and `1,200 stretches`."""
+    ending = "" if count == 1 else "es" if noun.endswith(("ch", "s")) else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def joined(words: Sequence[str]) -> str:
+    """For example `Cubic, BBR and Copa`."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def percent(share: float) -> str:

@@ -2,6 +2,7 @@
 
 One neural ensemble learns them all together (multi-task learning; Caruana, 1997). `scheme_training` fits it. Regret is
 often exactly 0, so it is modelled as a hurdle (Cragg, 1971): the chance of not being best, times the regret then.
+The report's script `model.js` evaluates the same model in the browser, so a change here needs one there.
 """
 
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ LOG_SHORTFALL_LIMITS = (-8, 8)
 PIECE_CENTRES = (-1.3, -0.4, 0.4, 1.3)
 FEW_VALUES = 8
 TYPICAL_WEIGHT = 0.4
+REFERENCES = {THROUGHPUT: ("rate_mbps", 1.0, 0.0), DELAY: ("delay_ms", 0.0, 0.5)}
 
 
 class Heads(NamedTuple):
@@ -61,11 +63,23 @@ class MetricScale(NamedTuple):
 
 def reference_of(metric: str, is_relative: bool, space: Space, codes: Floats) -> Floats:
     """(rows, 1): what a metric is measured against, so that the network need not learn the obvious."""
-    if is_relative and metric == THROUGHPUT:
-        return space.column("rate_mbps", codes, 1)[:, None]
-    if is_relative and metric == DELAY:
-        return space.column("delay_ms", codes, 0)[:, None] + 0.5
-    return np.ones((len(codes), 1))
+    feature, default, offset = reference_term(metric, is_relative)
+    return space.column(feature, codes, default)[:, None] + offset
+
+
+def reference_term(metric: str, is_relative: bool) -> tuple[str, float, float]:
+    """The feature, the value that stands for it where the space lacks it, and an offset to add."""
+    no_feature = ("", 1.0, 0.0)
+    return REFERENCES.get(metric, no_feature) if is_relative else no_feature
+
+
+def counted_features(space: Space) -> list[int]:
+    """The columns of the counts with few values."""
+    return [
+        column
+        for column, feature in enumerate(space.varying.values())
+        if isinstance(feature, Range) and feature.integer and feature.high - feature.low < FEW_VALUES
+    ]
 
 
 def network_inputs(space: Space, codes: Floats, is_simulated: bool = False) -> Floats:
@@ -76,11 +90,10 @@ def network_inputs(space: Space, codes: Floats, is_simulated: bool = False) -> F
     """
     positions = (space.encode(codes) - 0.5) @ directions(space) * np.sqrt(12)
     pieces = [np.clip(positions - centre, -0.5, 0.5) for centre in PIECE_CENTRES]
-    indicators = [
-        np.clip(column.round(), feature.low, feature.high)[:, None] == np.arange(feature.low, feature.high + 1)
-        for feature, column in zip(space.varying.values(), codes.T, strict=True)
-        if isinstance(feature, Range) and feature.integer and feature.high - feature.low < FEW_VALUES
-    ]
+    axes, indicators = list(space.axes.values()), []
+    for column in counted_features(space):
+        low, high = axes[column].low, axes[column].high
+        indicators.append(np.clip(codes[:, column].round(), low, high)[:, None] == np.arange(low, high + 1))
     return np.column_stack([positions, *pieces, *indicators, np.full(len(codes), float(is_simulated))])
 
 
