@@ -5,9 +5,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from loop.core.rounds import Record
 from loop.results.explanation.subject import Subject, varied
-from loop.results.explanation.trees import leaf_boxes
-from scenarios.features import Floats
-from scenarios.region import BoxUnion
+from loop.results.explanation.trees import holds, leaf_boxes
+from scenarios.features import edges_around
 
 BINS = 16
 BACKGROUND = 256
@@ -43,7 +42,7 @@ def partial_dependence(subject: Subject, name: str) -> list[Dependence]:
     variances = predicted[:, 1:].var(axis=1).reshape(curves.shape)
 
     def over(where: dict[str, tuple[float, float]]) -> Dependence:
-        rows = BoxUnion(space, [where]).membership(background)[:, 0]
+        rows = holds(space, where, background)
         mean, spread = curves[rows].mean(axis=0), np.sqrt(variances[rows].mean(axis=0))
         return Dependence(feature=name, where=where, grid=grid.tolist(), mean=mean.tolist(), spread=spread.tolist())
 
@@ -66,9 +65,7 @@ def pair_effect(subject: Subject, first: str, second: str) -> PairEffect:
     rows = varied(subject.uniform(PAIR_BACKGROUND), names.index(first), grids[0]).reshape(-1, len(names))
     means = subject(varied(rows, names.index(second), grids[1])).reshape(PAIR_BACKGROUND, *map(len, grids)).mean(axis=0)
     for axis, (name, grid) in enumerate(zip((first, second), grids, strict=True)):
-        means -= np.average(means, axis=axis, weights=_cell_shares(space.axes[name].to_unit(grid)), keepdims=True)
+        means -= np.average(
+            means, axis=axis, weights=np.diff(edges_around(space.axes[name].to_unit(grid))), keepdims=True
+        )
     return PairEffect(features=(first, second), grids=(grids[0].tolist(), grids[1].tolist()), effects=means.tolist())
-
-
-def _cell_shares(positions: Floats) -> Floats:
-    return np.diff(np.concatenate([[0], (positions[:-1] + positions[1:]) / 2, [1]]))

@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from loop.core.examples import Examples
 from loop.core.knowledge import box_of
 from loop.core.meaning import meaning_of_best, throughput_cost_words
 from loop.core.rounds import Record
+from loop.core.score import LabelRule
+from loop.core.states import Role
 from loop.core.threads import single_threaded_algebra
 from loop.engine.nothing_found import why_nothing_was_found
+from loop.results.explanation.causes import Cause, find_causes
 from loop.results.explanation.effects import Dependence, PairEffect, pair_effect, partial_dependence
 from loop.results.explanation.importance import (
     AblationStep,
@@ -28,7 +32,7 @@ from scenarios.errors import InputError, located
 from scenarios.features import Floats
 from scenarios.network import Value
 from scenarios.space import Space
-from scenarios.wording import scheme_name
+from scenarios.wording import round_code, scheme_name
 
 SHOWN_FEATURES = 6
 
@@ -55,6 +59,8 @@ class Explanation(Record):
     pair: PairEffect | None
     rules: RuleList
     formula: Formula
+    rule: LabelRule | None = None  # of a study; the AutoML's search has none, and no causes
+    causes: tuple[Cause, ...] = ()
 
     @property
     def space(self) -> Space:
@@ -78,6 +84,7 @@ def explain(
     return explain_study(*read_whole(folder), at, to)
 
 
+@single_threaded_algebra()
 def explain_study(
     study: Snapshot, findings: Findings, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None
 ) -> Explanation | NothingFound:
@@ -87,18 +94,27 @@ def explain_study(
         return NothingFound(nothing_found=why, meaning=meaning.strip())
     if last and last.accuracy is None:
         meaning = f"{meaning.strip()} The model's accuracy has not been measured, so all this may be wrong."
-    subject = Subject(settings.space, findings.required_model().candidate_chances, settings.domain)
-    return _explain(subject, f"{scheme_name(settings.label.candidate)} is best", meaning.strip(), at, to)
+    model = findings.required_model()
+    subject = Subject(settings.space, model.candidate_chances, settings.domain)
+    claim = f"{scheme_name(settings.label.candidate)} is best"
+    explanation = _explain(subject, claim, meaning.strip(), at, to, study.ledger.examples(Role.VALIDATION))
+    causes = find_causes(model, study.ledger, *subject.to_fit)
+    return explanation.model_copy(update={"rule": settings.label, "causes": tuple(causes)})
 
 
 @single_threaded_algebra()
 def _explain(
-    subject: Subject, claim: str, meaning: str, at: Mapping[str, Any] | None, to: Mapping[str, Any] | None
+    subject: Subject,
+    claim: str,
+    meaning: str,
+    at: Mapping[str, Any] | None,
+    to: Mapping[str, Any] | None,
+    validation: Examples | None = None,
 ) -> Explanation:
     with located("--at"):
-        start = _point(subject.space, at or {}, _typical(subject, True))
+        start = point_of(subject.space, at or {}, _typical(subject, True))
     with located("--to"):
-        end = _point(subject.space, to, start) if to else _typical(subject, bool(subject(start) < 0.5))
+        end = point_of(subject.space, to, start) if to else _typical(subject, bool(subject(start) < 0.5))
     importance = functional_anova(subject)
     singles = [found.features[0] for found in importance if len(found.features) == 1]
     pairs = [found.features for found in importance if len(found.features) == 2]
@@ -111,7 +127,7 @@ def _explain(
         meaning=meaning,
         features=subject.space.dump(),
         subject="the sessions" if subject.domain and subject.domain.population else "the space",
-        yes_share=np.mean(subject(subject.studied(4096))),
+        yes_share=np.mean([subject.to_fit.chances, subject.to_check.chances]),
         importance=importance,
         at=at_point,
         local_importance=local_importance(subject, start),
@@ -119,27 +135,23 @@ def _explain(
         ablation=ablation_path(subject, start, end),
         dependence=[curve for name in singles[:SHOWN_FEATURES] for curve in partial_dependence(subject, name)],
         pair=pair_effect(subject, *pairs[0]) if pairs else None,
-        rules=rule_list(subject),
+        rules=rule_list(subject, validation),
         formula=formula(subject),
     )
 
 
 def _typical(subject: Subject, is_yes: bool) -> Floats:
     """Of the points with a clear answer, that nearest to their middle."""
-    codes = subject.studied(1024)
-    chances = subject(codes) * (1 if is_yes else -1)
+    codes = subject.to_fit.codes
+    chances = subject.to_fit.chances * (1 if is_yes else -1)
     clear = codes[chances >= np.quantile(chances[chances >= min(0.5 if is_yes else -0.5, chances.max())], 0.5)]
     inputs = subject.space.encode(clear)
     nearest = clear[np.linalg.norm(inputs - inputs.mean(axis=0), axis=1).argmin()]
-    return np.array(
-        [
-            code if axis.integer else float(f"{code:.2g}")
-            for code, axis in zip(nearest, subject.space.axes.values(), strict=True)
-        ]
-    )
+    return np.array([round_code(axis, code) for axis, code in zip(subject.space.axes.values(), nearest, strict=True)])
 
 
-def _point(space: Space, given: Mapping[str, Any], rest: Floats) -> Floats:
+def point_of(space: Space, given: Mapping[str, Any], rest: Floats) -> Floats:
+    """The codes of the network that a user gives. What it leaves out is as in `rest`."""
     box = box_of(space, {name: value for name, value in fold_keys(given).items() if name not in space.fixed})
     for name, (code, _) in box.items():
         low, high = space.studied(name)

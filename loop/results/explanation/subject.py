@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import qmc
@@ -11,6 +13,13 @@ from scenarios.population import Marginals
 from scenarios.region import BoxUnion
 from scenarios.sampling import sample_fairly
 from scenarios.space import Space
+
+SAMPLES = 4096
+
+
+class Sample(NamedTuple):
+    codes: Floats
+    chances: Floats
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,18 @@ class Subject:
         if self.domain is None or (self.domain.boxes == [{}] and self.domain.population is None):
             return self.uniform(count, seed)
         return self.space.clipped(sample_fairly(self.domain, count, np.random.default_rng(seed)))
+
+    @cached_property
+    def to_fit(self) -> Sample:
+        """Studied points with their votes, for stand-ins of the model to learn from."""
+        codes = self.studied(SAMPLES)
+        return Sample(codes, self(codes))
+
+    @cached_property
+    def to_check(self) -> Sample:
+        """Fresh ones, on which they are then measured."""
+        codes = self.studied(SAMPLES, seed=1)
+        return Sample(codes, self(codes))
 
 
 def varied(codes: Floats, column: int, values: Floats) -> Floats:

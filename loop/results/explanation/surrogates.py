@@ -8,14 +8,14 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from loop.core.rounds import Record
+from loop.core.accuracy import estimate_share
+from loop.core.examples import Examples
+from loop.core.rounds import Estimate, Record
 from loop.results.explanation.subject import Subject
-from loop.results.explanation.trees import leaf_boxes
+from loop.results.explanation.trees import holds, leaf_boxes
 from scenarios.features import Choice, Floats, Mask
-from scenarios.region import BoxUnion
 from scenarios.space import Space
 
-SAMPLES = 8192
 LEAVES = 10
 MAX_TERMS = 7
 MIN_TERM_GAIN = 0.003
@@ -26,7 +26,9 @@ class Rule(Record):
     box: dict[str, tuple[float, float]]
     share: float  # of the space
     precision: float  # how often the model says yes inside
-    chance: float  # the mean chance inside, which is how often the rule comes true
+    chance: float  # the model's mean chance inside
+    validation_scenarios: int = 0  # inside
+    measured: Estimate | None = None  # the share of those in which the rule came true
 
 
 class RuleList(Record):
@@ -43,25 +45,32 @@ class Formula(Record):
     agreement: float
 
 
-def rule_list(subject: Subject) -> RuleList:
-    codes, fresh = subject.studied(SAMPLES), subject.studied(SAMPLES, seed=1)
-    tree = DecisionTreeClassifier(max_leaf_nodes=LEAVES, min_samples_leaf=SAMPLES // 200, random_state=0)
-    tree.fit(codes, subject(codes) >= 0.5)
+def rule_list(subject: Subject, validation: Examples | None = None) -> RuleList:
+    tree = DecisionTreeClassifier(max_leaf_nodes=LEAVES, min_samples_leaf=0.005, random_state=0)
+    tree.fit(subject.to_fit.codes, subject.to_fit.chances >= 0.5)
     boxes = [box for box, node in leaf_boxes(tree, subject.space) if tree.classes_[tree.tree_.value[node].argmax()]]
-    holds, chances = BoxUnion(subject.space, boxes).membership(fresh), subject(fresh)
-    is_yes = chances >= 0.5
-    rules = [
-        Rule(box=box, share=inside.mean(), precision=is_yes[inside].mean(), chance=chances[inside].mean())
-        for box, inside in zip(boxes, holds.T, strict=True)
-        if inside.any()
-    ]
-    return RuleList(rules=sorted(rules, key=lambda rule: -rule.share), agreement=np.mean(holds.any(axis=1) == is_yes))
+    fresh, chances = subject.to_check
+    is_yes, is_in_any = chances >= 0.5, np.zeros(len(fresh), bool)
+    rules = []
+    for box in boxes:
+        inside = holds(subject.space, box, fresh)
+        is_in_any |= inside
+        if inside.any():
+            rule = Rule(box=box, share=inside.mean(), precision=is_yes[inside].mean(), chance=chances[inside].mean())
+            rules.append(_measured(rule, subject.space, validation) if validation else rule)
+    return RuleList(rules=sorted(rules, key=lambda rule: -rule.share), agreement=np.mean(is_in_any == is_yes))
+
+
+def _measured(rule: Rule, space: Space, validation: Examples) -> Rule:
+    inside = validation[holds(space, rule.box, validation.codes)]
+    measured = estimate_share(inside.labels == 1, inside.weights) if len(inside) else None
+    return rule.model_copy(update={"validation_scenarios": len(inside), "measured": measured})
 
 
 def formula(subject: Subject) -> Formula:
     """Sparse symbolic regression: add, one at a time, the term that the score test favours."""
-    codes, fresh = subject.studied(SAMPLES // 2), subject.studied(SAMPLES, seed=1)
-    is_yes, is_fresh_yes = subject(codes) >= 0.5, subject(fresh) >= 0.5
+    codes, fresh = subject.to_fit.codes, subject.to_check.codes
+    is_yes, is_fresh_yes = subject.to_fit.chances >= 0.5, subject.to_check.chances >= 0.5
     best = Formula(
         expression="1" if is_yes.mean() >= 0.5 else "-1", agreement=np.mean(is_fresh_yes == (is_yes.mean() >= 0.5))
     )

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loop.results.explanation.cause_text import cause_title, cause_words, evidence_words
 from loop.results.explanation.effects import Dependence, PairEffect
 from loop.results.explanation.explain import Explanation, NothingFound, Point
 from loop.results.explanation.importance import Importance
+from loop.results.explanation.surrogates import Rule
 from scenarios.space import Space
 from scenarios.wording import amount, describe, percent, term
 
@@ -28,7 +30,17 @@ def explanation_text(explanation: Explanation | NothingFound) -> str:
         "\n".join([section.title, *(f"  {line}" for line in section.lines)])
         for section in sections(explanation).values()
     ]
-    return "\n\n".join([f"{opening}\n{explanation.meaning}".strip(), *blocks])
+    return "\n\n".join([f"{opening}\n{explanation.meaning}".strip(), *_causes(explanation), *blocks])
+
+
+def _causes(explanation: Explanation) -> list[str]:
+    space, rule = explanation.space, explanation.rule
+    if rule is None:
+        return []
+    return [
+        f"{cause_title(cause, space, rule)}\n  {cause_words(cause, space, rule)}\n  {evidence_words(cause, rule)}"
+        for cause in explanation.causes
+    ]
 
 
 def share_words(share: float) -> str:
@@ -36,12 +48,19 @@ def share_words(share: float) -> str:
     return f"{share:.1%}" if 0.001 <= share < 0.1 else percent(share)
 
 
+def truth_words(rule: Rule) -> str:
+    """How often a rule came true, if validation has tried it."""
+    if rule.measured is None:
+        return f"the model expects it in {percent(rule.chance)} of it, unchecked"
+    return f"true in {percent(rule.measured.estimate)} of the {rule.validation_scenarios:,} validation networks there"
+
+
 def sections(explanation: Explanation) -> dict[str, Section]:
     space, claim, subject = explanation.space, explanation.claim, explanation.subject
     singles = [found for found in explanation.importance if len(found.features) == 1]
     pairs = [found for found in explanation.importance if len(found.features) == 2][:SHOWN_PAIRS]
     rules = [
-        f"{describe(space, rule.box)}  ({percent(rule.share)} of {subject}; true in {percent(rule.chance)} of it)"
+        f"{describe(space, rule.box)}  ({percent(rule.share)} of {subject}; {truth_words(rule)})"
         for rule in explanation.rules.rules
     ]
     steps = [

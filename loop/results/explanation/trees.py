@@ -4,9 +4,18 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from scenarios.features import Floats, Mask
+from scenarios.region import Box, BoxUnion
 from scenarios.space import Space
+from scenarios.wording import round_code
+
+CUT_TOLERANCE = 0.005  # of a feature's range
 
 Bounds = dict[str, tuple[float, float]]
+
+
+def holds(space: Space, box: Box, codes: Floats) -> Mask:
+    return BoxUnion(space, [box]).membership(codes)[:, 0]
 
 
 def leaf_boxes(model: Any, space: Space) -> Iterator[tuple[Bounds, int]]:
@@ -20,8 +29,9 @@ def leaf_boxes(model: Any, space: Space) -> Iterator[tuple[Bounds, int]]:
         name = names[tree.feature[node]]
         axis, cut = space.axes[name], tree.threshold[node]
         low, high = box.get(name, (axis.low, axis.high))
-        rounded = math.floor(cut) if axis.integer else float(f"{cut:.3g}")
-        cut = rounded if axis.integer or low < rounded < high else cut
+        cut = math.floor(cut) if axis.integer else cut
+        rounded = round_code(axis, cut, CUT_TOLERANCE)
+        cut = rounded if low < rounded < high else cut
         yield from walk(tree.children_left[node], box | {name: (low, cut)})
         yield from walk(tree.children_right[node], box | {name: (cut + axis.integer, high)})
 

@@ -1,0 +1,58 @@
+"""A cause in sentences."""
+
+from loop.core.score import LabelRule
+from loop.results.explanation.causes import FAILED_SHARE, Cause, Side
+from scenarios.features import Range
+from scenarios.space import Space
+from scenarios.wording import COUNTS, amount, condition, describe, percent, scheme_name, term
+
+
+def cause_title(cause: Cause, space: Space, rule: LabelRule) -> str:
+    verb = "wins" if cause.is_win else "loses"
+    return f"{scheme_name(rule.candidate)} {verb} with {describe(space, cause.here.box)}"
+
+
+def cause_words(cause: Cause, space: Space, rule: LabelRule) -> str:
+    """Such as "SCReAM loses here because its throughput falls to 0.5 Mbit/s with loss above 0.5%, ..."."""
+    names = (scheme_name(rule.candidate), scheme_name(cause.rival))
+    moving, other = (0, 1) if cause.is_candidates else (1, 0)
+    here, there = cause.here.values[cause.metric], cause.there.values[cause.metric]
+    verb = "rises" if (here[moving] or 0) > (there[moving] or 0) else "falls"
+    whose = "its" if cause.is_candidates else f"{names[moving]}'s"
+
+    def value(number: float | None) -> str:
+        return value_words(cause.metric, number)
+
+    sentences = [
+        f"{names[0]} {'wins' if cause.is_win else 'loses'} here because {whose} {term(cause.metric)[0]} {verb} to "
+        f"{value(here[moving])} with {side_words(cause, cause.here, space)}, "
+        f"while {names[other]}'s is {value(here[other])}.",
+        f"With {side_words(cause, cause.there, space)}, they are {value(there[moving])} and {value(there[other])}.",
+    ]
+    if cause.is_limit:
+        shares = [percent(side.miss_shares[cause.metric][moving]) for side in (cause.here, cause.there)]
+        sentences.append(f"{names[moving]} misses the limit on it in {shares[0]} of runs here, and {shares[1]} there.")
+    return " ".join(sentences)
+
+
+def evidence_words(cause: Cause, rule: LabelRule) -> str:
+    kind = "validation networks" if cause.is_fair_sample else "networks, some of which the loop chose for being close"
+    return (
+        f"The figures are medians of stored runs on {cause.here.scenarios + cause.there.scenarios:,} {kind}. "
+        f"{scheme_name(rule.candidate)} was best in {percent(cause.here.win_share)} of the {cause.here.scenarios:,} "
+        f"here, and in {percent(cause.there.win_share)} of the {cause.there.scenarios:,} on the other side."
+    )
+
+
+def side_words(cause: Cause, side: Side, space: Space) -> str:
+    name, feature = cause.feature, space.varying[cause.feature]
+    low, high = side.box[name]
+    if isinstance(feature, Range) and name not in COUNTS and low < high == feature.high:
+        return f"{term(name)[0]} above {amount(name, low - feature.integer)}"
+    return condition(name, feature, low, high)
+
+
+def value_words(metric: str, value: float | None) -> str:
+    if value is None:
+        return "no result"
+    return percent(value) if metric == FAILED_SHARE else amount(metric, value)
