@@ -110,7 +110,7 @@ def condition(name: str, feature: Varying, low: float, high: float) -> str:
 
 def _count(plural: str, low: float, high: float) -> str:
     if low == high:
-        return f"{number(low)} {plural.removesuffix('s') if low == 1 else plural}"
+        return f"{number(low) if low else 'no'} {plural.removesuffix('s') if low == 1 else plural}"
     return f"{number(low)} {'or' if high - low == 1 else 'to'} {number(high)} {plural}"
 
 

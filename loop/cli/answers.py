@@ -80,14 +80,22 @@ def recommend(
 
 @click.command()
 @options.study_folder
-@click.option("--out", type=PATH, metavar="FILE.html", help="Default: report.html in the study's folder.")
+@click.option(
+    "--out",
+    type=PATH,
+    metavar="FILE",
+    help="Default: report.html in the study's folder. A .svg, .pdf or .png file gets the map alone.",
+)
 @click.option("--figures", type=PATH, metavar="DIR", help="Also save each figure there.")
 @click.option("--format", "formats", default="svg", metavar="svg,pdf,png", help="Of those figures. Default: svg.")
-def report(folder: Path, out: Path | None, figures: Path | None, formats: str) -> None:
+@click.option("--at", multiple=True, metavar="NAME=VALUE,...", help="The network that the maps pass through.")
+@click.option("--map", "axes", default="", metavar="ACROSS,UP", help="Default: the two features that matter most.")
+@click.option("--incumbent", metavar="SCHEME", help="The scheme in use today. Default: the best single one.")
+def report(folder: Path, at: tuple[str, ...], **others: Any) -> None:
     """Write the report: one HTML file that needs no network."""
     from loop.results.report import page
 
-    click.echo(page.report(folder, out, figures, formats))
+    click.echo(page.report(folder, at=_network(at), **others))
 
 
 @click.command()
@@ -111,9 +119,12 @@ def explain(folder: Path, at: tuple[str, ...], to: tuple[str, ...], automl: bool
     from loop.results.explanation import explain as explaining
     from loop.results.explanation.text import explanation_text
 
-    start, end = (options.assignments(word for given in option for word in given.split(",")) for option in (at, to))
-    explanation = explaining.explain(folder, start or None, end or None, automl)
+    explanation = explaining.explain(folder, _network(at), _network(to), automl)
     click.echo(explanation.model_dump_json(indent=2) if as_json else explanation_text(explanation))
+
+
+def _network(option: tuple[str, ...]) -> dict[str, str] | None:
+    return options.assignments(word for given in option for word in given.split(",")) or None
 
 
 COMMANDS = (export, recommend, report, explain)

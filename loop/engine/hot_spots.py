@@ -1,5 +1,6 @@
 """The few broad boxes in which a batch of scenarios is concentrated, by Kulldorff's scan statistic (1997)."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ MIN_BATCH_SHARE = 0.15
 MIN_SCENARIOS = 3
 MIN_DENSITY = 1.5  # against uniform sampling
 MIN_STATISTIC = 9.0  # which chance seldom reaches in an even batch
-STRONG_PER_SCENARIO = 0.25  # a small batch cannot reach that, so there a strong concentration is enough
+STRONG_PER_SCENARIO = 0.2  # a small batch cannot reach that, so there a strong concentration is enough
 SECOND_CONDITION_GAIN = 1.25  # by which it must raise the statistic, to be worth its words
 
 
@@ -29,19 +30,14 @@ class HotSpot(NamedTuple):
 
 def hot_spots(domain: BoxUnion, codes: Floats) -> list[HotSpot]:
     """The strongest first. There is none if the batch is spread evenly."""
-    space = domain.space
-    stretches = [{name: ends} for name, axis in space.axes.items() for ends in _stretches(axis)]
-    if not stretches:
-        return []
-    union = BoxUnion(space, stretches)
-    holds_batch = union.membership(codes)
-    holds_reference = union.membership(sample(domain, REFERENCE_ROWS, np.random.default_rng(0)))
+    union, holds_reference = _reference(domain)
+    stretches, holds_batch = union.boxes, union.membership(codes)
     reference_rows = len(holds_reference)
     features = np.array([name for stretch in stretches for name in stretch])
     least_count = max(MIN_SCENARIOS, MIN_BATCH_SHARE * len(codes))
 
     spots: list[HotSpot] = []
-    while len(spots) < MAX_SPOTS and len(holds_batch) and len(holds_reference):
+    while len(spots) < MAX_SPOTS and holds_batch.size and holds_reference.size:
         chosen = _strongest(holds_batch, holds_reference, features, least_count)
         if not chosen:
             break
@@ -51,6 +47,14 @@ def hot_spots(domain: BoxUnion, codes: Floats) -> list[HotSpot]:
         spots.append(HotSpot(box, int(is_inside.sum()), float(is_reference_inside.sum() / reference_rows)))
         holds_batch, holds_reference = holds_batch[~is_inside], holds_reference[~is_reference_inside]
     return spots
+
+
+@lru_cache(maxsize=1)
+def _reference(domain: BoxUnion) -> tuple[BoxUnion, Mask]:
+    """Every stretch of every feature, and which of them hold each scenario of a fair sample of the domain."""
+    space = domain.space
+    union = BoxUnion(space, [{name: ends} for name, axis in space.axes.items() for ends in _stretches(axis)])
+    return union, union.membership(sample(domain, REFERENCE_ROWS, np.random.default_rng(0)))
 
 
 def _stretches(axis: Range) -> list[tuple[float, float]]:

@@ -3,7 +3,7 @@
 from loop.core.meaning import accuracy_words, shortfall
 from loop.core.rounds import Round
 from loop.core.settings import Settings
-from loop.engine.hot_spots import hot_spots
+from loop.engine.hot_spots import MAX_SPOTS, hot_spots
 from scenarios.features import Floats
 from scenarios.wording import describe, percent
 
@@ -22,17 +22,25 @@ def round_line(settings: Settings, summary: Round, chosen: Floats | None = None)
 
 
 def where_next(settings: Settings, summary: Round, chosen: Floats) -> str:
-    """The broad places in which the chosen scenarios lie thickest, each with how many it got."""
+    """The broad places in which the chosen scenarios lie thickest, each with how many it got.
+
+    If there is none, the stretches along which the models' ALE curves differ most.
+    """
     reasons = {region.reason for region in summary.regions}
     if reasons == {"uniform"}:
-        return "Sampling the whole space."
+        return "Sampling like the sessions." if settings.population else "Sampling the whole space."
     spots = hot_spots(settings.domain, chosen)
     if not spots:
-        return f"The next {len(chosen):,} are spread over the space: the models' doubts lie in no one place."
+        spread = f"next {len(chosen):,} are spread over {settings.subject}."
+        stretches = [describe(settings.space, region.box) for region in summary.regions if region.reason == "ale"]
+        strongest = ", and at ".join(stretches[:MAX_SPOTS])
+        return f"The models disagree most at {strongest}, but the {spread}" if stretches else f"The {spread}"
     places: list[str] = []
     for spot in spots:
         count = f"{spot.scenarios:,} more" if places else f"{spot.scenarios:,} of the next {len(chosen):,}"
         share = percent(spot.share)
-        places.append(f"{describe(settings.space, spot.box, joint=' with ')} ({count}, in {share} of the space)")
+        places.append(
+            f"{describe(settings.space, spot.box, joint=' with ')} ({count}, in {share} of {settings.subject})"
+        )
     opening = "With no model yet, it samples most at" if "prior" in reasons else "The models disagree most at"
     return f"{opening} {', and at '.join(places)}."

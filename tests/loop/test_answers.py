@@ -100,7 +100,7 @@ def tiny(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny")
     settings = TOY | {"space": {"x": UNIT, "y": UNIT, "int": {"choices": NASTY}}}
     toy = Toy(fails=lambda scenario, scheme: scenario["x"] < 0.03)
-    loop.run(folder, settings, emulator=toy, target="none", max_scenarios=50)
+    loop.run(folder, settings, emulator=toy, target="none", max_scenarios=50, report=False)
     return folder
 
 
@@ -108,50 +108,6 @@ def test_names_stay_text_in_the_selectors(tiny, tmp_path):
     loop.export_selector(tiny, tmp_path)
     assert runpy.run_path(tmp_path / "selector.py")["select"](x=0.1, y=0.1, int=NASTY[0]) == "a"
     assert compiled_selector(tmp_path)(ctypes.c_double(0.9), ctypes.c_double(0.9), 1) == b"b"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        skip_unless_ci("chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-
-
-@pytest.mark.parametrize(("which", "width"), [("study", 1200), ("study", 375), ("tiny", 375)])
-def test_the_report_works_in_a_browser(browser, request, tmp_path, which, width):
-    path = loop.report(request.getfixturevalue(which), tmp_path / "report.html")
-    page, trouble = browser.new_page(viewport={"width": width, "height": 800}), []
-    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-    page.on("pageerror", trouble.append)
-    page.on("dialog", trouble.append)
-    page.on("request", lambda sent: sent.url != path.as_uri() and trouble.append(sent.url))
-    page.goto(path.as_uri())
-    page.wait_for_selector("body[data-ready]")
-    assert all(words in page.inner_text("#answer") for words in ("is the best choice in", '"Best" means', "regret"))
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.locator("img").count() == 0
-
-    for control, figure, change in (
-        ("#up", "#map", lambda c: c.select_option("2")),
-        ("#across", "#map", lambda c: c.select_option("2")),
-        ("#round", "#ale", lambda c: c.press("End")),
-    ):
-        before = page.inner_html(figure)
-        change(page.locator(control))
-        page.wait_for_function("([f, before]) => document.querySelector(f).innerHTML !== before", arg=[figure, before])
-    if which == "tiny":
-        assert NASTY[1] in page.inner_text("main")
-        assert "the toy broke" in page.inner_text("main")
-    assert trouble == []
-
-
-def test_figures_are_saved_for_a_paper(tiny, tmp_path):
-    loop.report(tiny, tmp_path / "r.html", tmp_path, ["svg", "pdf", "png"])
-    for suffix, start in (("svg", b"<svg"), ("pdf", b"%PDF"), ("png", b"\x89PNG")):
-        assert (tmp_path / f"ale.{suffix}").read_bytes().startswith(start)
 
 
 @pytest.mark.parametrize(

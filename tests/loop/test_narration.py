@@ -19,10 +19,10 @@ def drawn(box, count, seed=0):
     return sample(BoxUnion(SETTINGS.space, [box]), count, np.random.default_rng(seed))
 
 
-def line(codes, reason="focus", settings=SETTINGS):
+def line(codes, reason="focus", box=None):
     counts = dict.fromkeys(("training_scenarios", "training_runs", "validation_scenarios", "validation_runs"), 0)
-    summary = Round(number=1, rule=settings.label, regions=[Region(box={}, reason=reason)], **counts)
-    return where_next(settings, summary, codes)
+    summary = Round(number=1, rule=SETTINGS.label, regions=[Region(box=box or {}, reason=reason)], **counts)
+    return where_next(SETTINGS, summary, codes)
 
 
 def test_the_places_in_which_a_batch_was_planted_are_named_with_their_true_counts():
@@ -44,6 +44,9 @@ def test_the_places_in_which_a_batch_was_planted_are_named_with_their_true_count
 
 def test_an_even_batch_names_no_place():
     assert "spread over the space" in line(drawn({}, 400, seed=3))
+    assert line(drawn({}, 400, seed=3), "ale", {"rate_mbps": (1, 4)}) == (
+        "The models disagree most at rate up to 4 Mbit/s, but the next 400 are spread over the space."
+    )
     assert line(drawn({}, 8), "uniform") == "Sampling the whole space."
 
 

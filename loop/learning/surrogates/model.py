@@ -1,7 +1,7 @@
 """The model that a study keeps: plain arrays that load at once, run no code, and outlive library versions."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +50,12 @@ class Model:
     @property
     def space(self) -> Space:
         return self.label.space
+
+    def in_single_precision(self) -> "Model":
+        """Twice as quick, with chances that are right to about three digits."""
+        label = replace(self.label, expansion=self.label.expansion.in_single_precision())
+        schemes = self.schemes and replace(self.schemes, networks=self.schemes.networks.in_single_precision())
+        return replace(self, label=label, schemes=schemes)
 
     def predict(self, codes: Floats) -> Prediction:
         log_odds = self.label.log_odds(codes)[:, 0]

@@ -42,7 +42,12 @@ class NeuralEnsemble:
 
     def __call__(self, inputs: Array) -> Array:
         """(rows, inputs) → (members, rows, outputs)."""
-        return _activations(self.layers, inputs)[-1]
+        return _activations(self.layers, inputs.astype(self.layers[0][0].dtype, copy=False))[-1]
+
+    def in_single_precision(self) -> "NeuralEnsemble":
+        return NeuralEnsemble(
+            [(weights.astype(np.float32), biases.astype(np.float32)) for weights, biases in self.layers]
+        )
 
     def dump(self) -> list[Any]:
         return [[array.tolist() for array in layer] for layer in self.layers]

@@ -17,17 +17,24 @@ def cause_words(cause: Cause, space: Space, rule: LabelRule) -> str:
     names = (scheme_name(rule.candidate), scheme_name(cause.rival))
     moving, other = (0, 1) if cause.is_candidates else (1, 0)
     here, there = cause.here.values[cause.metric], cause.there.values[cause.metric]
-    verb = "rises" if (here[moving] or 0) > (there[moving] or 0) else "falls"
-    whose = "its" if cause.is_candidates else f"{names[moving]}'s"
+    here_words, there_words = (side_words(cause, side, space) for side in (cause.here, cause.there))
+    opening = f"{names[0]} {'wins' if cause.is_win else 'loses'} here because"
 
     def value(number: float | None) -> str:
         return value_words(cause.metric, number)
 
+    if cause.metric == FAILED_SHARE:
+        who = "it" if cause.is_candidates else names[moving]
+        return (
+            f"{opening} {who} fails in {value(here[moving])} of runs with {here_words}, and {names[other]} in "
+            f"{value(here[other])}. With {there_words}, {who} fails in {value(there[moving])}."
+        )
+    whose = "its" if cause.is_candidates else f"{names[moving]}'s"
+    verb = "rises" if (here[moving] or 0) > (there[moving] or 0) else "falls"
     sentences = [
-        f"{names[0]} {'wins' if cause.is_win else 'loses'} here because {whose} {term(cause.metric)[0]} {verb} to "
-        f"{value(here[moving])} with {side_words(cause, cause.here, space)}, "
+        f"{opening} {whose} {term(cause.metric)[0]} {verb} to {value(here[moving])} with {here_words}, "
         f"while {names[other]}'s is {value(here[other])}.",
-        f"With {side_words(cause, cause.there, space)}, they are {value(there[moving])} and {value(there[other])}.",
+        f"With {there_words}, they are {value(there[moving])} and {value(there[other])}.",
     ]
     if cause.is_limit:
         shares = [percent(side.miss_shares[cause.metric][moving]) for side in (cause.here, cause.there)]
@@ -36,9 +43,10 @@ def cause_words(cause: Cause, space: Space, rule: LabelRule) -> str:
 
 
 def evidence_words(cause: Cause, rule: LabelRule) -> str:
-    kind = "validation networks" if cause.is_fair_sample else "networks, some of which the loop chose for being close"
+    statistic = "shares" if cause.metric == FAILED_SHARE else "medians"
+    kind = "validation networks" if cause.is_fair_sample else "networks, some of them chosen as close cases"
     return (
-        f"The figures are medians of stored runs on {cause.here.scenarios + cause.there.scenarios:,} {kind}. "
+        f"The figures are {statistic} of stored runs on {cause.here.scenarios + cause.there.scenarios:,} {kind}. "
         f"{scheme_name(rule.candidate)} was best in {percent(cause.here.win_share)} of the {cause.here.scenarios:,} "
         f"here, and in {percent(cause.there.win_share)} of the {cause.there.scenarios:,} on the other side."
     )

@@ -29,7 +29,9 @@ MAX_LOSSES, MAX_WINS = 3, 1
 LOSING_CHANCE, WINNING_CHANCE = 0.35, 0.5
 LOSING_SHARE_OF_MEAN = 0.6  # a rare winner loses nearly everywhere, so a place widens only into worse than usual
 MOVED_NETWORKS = 128
+SHARPNESS = 1.3  # above 1, a sharp contrast in a small place comes before the same one diluted in a larger
 MIN_CHANCE_CHANGE = 0.05
+MIN_Z = 1.64  # 95% confidence
 MIN_EVENT_CHANGE = 0.3  # in the share of runs that fail or miss a limit
 MIN_METRIC_CHANGE = 0.02  # in the score
 MIN_SCENARIOS, MIN_FAIR_SCENARIOS = 4, 10  # on each side
@@ -87,16 +89,16 @@ def find_causes(model: Model, ledger: Ledger, networks: Floats, chances: Floats)
     for box, node in leaf_boxes(tree, model.space):
         chance = tree.tree_.value[node].item()
         if chance >= WINNING_CHANCE:
-            places.append((True, _widened(box, model.space, networks, chances - WINNING_CHANCE)))
+            places += [(True, box), (True, _widened(box, model.space, networks, chances - WINNING_CHANCE))]
         elif chance <= LOSING_CHANCE:
-            places.append((False, _widened(box, model.space, networks, widening_chance - chances)))
+            places += [(False, box), (False, _widened(box, model.space, networks, widening_chance - chances))]
     contrasts = [
         contrast
         for index, (is_win, box) in enumerate(places)
         if (is_win, box) not in places[:index]
         for contrast in _contrasts(model, networks, box, is_win)
     ]
-    contrasts.sort(key=lambda contrast: (contrast.is_win, -contrast.share * contrast.chance_change))
+    contrasts.sort(key=lambda contrast: (contrast.is_win, -contrast.share * contrast.chance_change**SHARPNESS))
 
     causes: list[Cause] = []
     for contrast in contrasts:
@@ -190,10 +192,8 @@ def _borne_out(contrast: Contrast, ledger: Ledger) -> Cause | None:
     rival = 1 + int(where_it_loses.chances[:, 1 : len(rule.schemes)].sum(axis=0).argmax())
     here = _side(contrast.here, examples[0], rule, rival)
     there = _side(contrast.there, examples[1], rule, rival)
-    if contrast.is_win:
-        is_borne_out = here.win_share > max(there.win_share, WINNING_CHANCE)
-    else:
-        is_borne_out = here.win_share < min(there.win_share, WINNING_CHANCE)
+    winning, losing = (here, there) if contrast.is_win else (there, here)
+    is_borne_out = (here.win_share > WINNING_CHANCE) == contrast.is_win and _wins_clearly_more(winning, losing)
     reason = _event(here, there, contrast.is_win) or _scored_metric(contrast, here, there, rule, rival)
     if not (is_borne_out and reason):
         return None
@@ -207,6 +207,13 @@ def _borne_out(contrast: Contrast, ledger: Ledger) -> Cause | None:
         is_fair_sample=is_fair_sample,
         **reason._asdict(),
     )
+
+
+def _wins_clearly_more(first: Side, second: Side) -> bool:
+    """By the one-sided z-test for two proportions."""
+    pooled = np.average([first.win_share, second.win_share], weights=[first.scenarios, second.scenarios])
+    standard_error = np.sqrt(pooled * (1 - pooled) * (1 / first.scenarios + 1 / second.scenarios))
+    return bool(first.win_share - second.win_share > MIN_Z * standard_error)
 
 
 def _side(box: Bounds, examples: Examples, rule: LabelRule, rival: int) -> Side:
@@ -243,13 +250,14 @@ def _event(here: Side, there: Side, is_win: bool) -> Reason | None:
     events |= {name: (shares, there.miss_shares[name]) for name, shares in here.miss_shares.items()}
     for name, (shares_here, shares_there) in events.items():
         parts = _explaining_parts(-np.subtract(np.array(shares_here), np.array(shares_there)), is_win)
-        if parts.sum() >= MIN_EVENT_CHANGE:
+        losers_excess = _explaining_parts(-np.array(shares_here, float), is_win).sum()
+        if min(parts.sum(), losers_excess) >= MIN_EVENT_CHANGE:
             return Reason(name, is_limit=name != FAILED_SHARE, is_candidates=bool(parts[0] >= parts[1]))
     return None
 
 
 def _scored_metric(contrast: Contrast, here: Side, there: Side, rule: LabelRule, rival: int) -> Reason | None:
-    """The metric whose change explains the most, by both the model and the runs. The loser must trail in it, if any."""
+    """Of the metrics in which the loser trails, by both the model and the runs, that whose change explains most."""
     assert contrast.before.forecast and contrast.after.forecast
     ranked = []
     for name, weight in rule.weights.items():
@@ -260,10 +268,12 @@ def _scored_metric(contrast: Contrast, here: Side, there: Side, rule: LabelRule,
         measured_here, measured_there = (_scores(np.array(side.values[name], float), weight) for side in (here, there))
         modelled = _explaining_parts(modelled_here - modelled_there, contrast.is_win)
         measured = _explaining_parts(measured_here - measured_there, contrast.is_win)
-        if modelled.sum() >= MIN_METRIC_CHANGE and measured.sum() >= MIN_METRIC_CHANGE:
-            does_loser_trail = _explaining_parts(measured_here, contrast.is_win).sum() > 0
+        does_loser_trail = all(
+            _explaining_parts(own, contrast.is_win).sum() > 0 for own in (modelled_here, measured_here)
+        )
+        if does_loser_trail and modelled.sum() >= MIN_METRIC_CHANGE and measured.sum() >= MIN_METRIC_CHANGE:
             reason = Reason(name, is_limit=False, is_candidates=bool(measured[0] >= measured[1]))
-            ranked.append((does_loser_trail, modelled.sum(), reason))
+            ranked.append((modelled.sum(), reason))
     return max(ranked)[-1] if ranked else None
 
 

@@ -94,7 +94,7 @@ def explain_study(
         return NothingFound(nothing_found=why, meaning=meaning.strip())
     if last and last.accuracy is None:
         meaning = f"{meaning.strip()} The model's accuracy has not been measured, so all this may be wrong."
-    model = findings.required_model()
+    model = findings.required_model().in_single_precision()
     subject = Subject(settings.space, model.candidate_chances, settings.domain)
     claim = f"{scheme_name(settings.label.candidate)} is best"
     explanation = _explain(subject, claim, meaning.strip(), at, to, study.ledger.examples(Role.VALIDATION))

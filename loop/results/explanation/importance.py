@@ -38,8 +38,8 @@ def functional_anova(subject: Subject) -> list[Importance]:
     base = {"f_A": subject(first)[None], "f_B": subject(second)[None]}
 
     def indices(groups: list[tuple[int, ...]]) -> tuple[Floats, Floats]:
-        groups = [*groups, groups[0]]  # SciPy fails on a single group
         mixed = np.stack([subject(np.where(np.isin(range(len(names)), group), second, first)) for group in groups])
+        mixed = np.concatenate([mixed, mixed[:1]])  # SciPy fails on a single group
         found = stats.sobol_indices(
             func={key: values.copy() for key, values in base.items()} | {"f_AB": mixed[:, None]}, n=SAMPLES
         )

@@ -15,7 +15,8 @@ Bounds = dict[str, tuple[float, float]]
 
 
 def holds(space: Space, box: Box, codes: Floats) -> Mask:
-    return BoxUnion(space, [box]).membership(codes)[:, 0]
+    """Whether the box holds each scenario. A session without any loss counts as having the least."""
+    return BoxUnion(space, [box]).may_hold(codes)
 
 
 def leaf_boxes(model: Any, space: Space) -> Iterator[tuple[Bounds, int]]:
@@ -32,7 +33,10 @@ def leaf_boxes(model: Any, space: Space) -> Iterator[tuple[Bounds, int]]:
         cut = math.floor(cut) if axis.integer else cut
         rounded = round_code(axis, cut, CUT_TOLERANCE)
         cut = rounded if low < rounded < high else cut
-        yield from walk(tree.children_left[node], box | {name: (low, cut)})
-        yield from walk(tree.children_right[node], box | {name: (cut + axis.integer, high)})
+        # The rounding of an earlier cut may have left nothing on one side of this one.
+        if cut + axis.integer > low:
+            yield from walk(tree.children_left[node], box | {name: (low, min(cut, high))})
+        if cut < high:
+            yield from walk(tree.children_right[node], box | {name: (max(cut + axis.integer, low), high)})
 
     return walk(0, {})

@@ -1,6 +1,6 @@
 """Figures of curves: ALE, accuracy, and partial dependence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,18 +15,23 @@ from loop.results.report.figures import (
     VERMILION,
     WIDE,
     Figure,
+    cells_of,
     feature_axis,
     log_axis,
     quantity,
     shown,
+    shown_at,
     table,
 )
-from scenarios.features import Varying
+from scenarios.features import Floats, Varying
 from scenarios.space import Space
 from scenarios.wording import describe
 
 if TYPE_CHECKING:
     from loop.results.explanation.effects import Dependence
+
+HISTOGRAM_BINS = 16
+HISTOGRAM_HEIGHT_PX = 28
 
 
 def band(x: Figure, title: str, color: Figure, **y_options: object) -> list[Figure]:
@@ -41,36 +46,42 @@ def band(x: Figure, title: str, color: Figure, **y_options: object) -> list[Figu
     ]
 
 
-def ale_panel(name: str, feature: Varying, rounds: Sequence[tuple[int, Curve, Sequence[Region]]], title: str) -> Figure:
-    """The paper's Figure 1 for one feature. The parameter `shown_round` picks among the rounds."""
-    axis, curves, shades = feature.axis, [], []
+def ale_panel(
+    name: str,
+    feature: Varying,
+    rounds: Sequence[tuple[int, Curve, Sequence[Region]]],
+    title: str,
+    samples: Mapping[int, Floats] | None = None,
+) -> Figure:
+    """The paper's Figure 1 for one feature. The parameter `shown_round` picks among the rounds.
+
+    Of each round's regions, the stretches of this feature are shaded. `samples` gives by round the feature's codes in
+    the scenarios that were then drawn, and they are shown as a histogram along the foot.
+    """
+    axis, curves, shades, bars = feature.axis, [], [], []
     for number, curve, regions in rounds:
         mean, spread = np.array(curve.mean), np.array(curve.spread)
         x = shown(name, feature, curve.grid)
         curves += table(round=[number] * len(x), x=x, mean=mean, low=mean - spread, high=mean + spread)["values"]
-        sampled = [region for region in regions if curve.feature in region.box and region.decision != "dropped"]
-        focus_count = max(sum(region.reason == "focus" for region in regions), 1)
-        for region in sampled:
-            low, high = shown(
-                name, feature, np.add(region.box[curve.feature], [-axis.half_step, axis.half_step])
-            ).tolist()
-            opacity = min(0.5, 3 / focus_count) if region.reason == "focus" else 0.22
-            shades.append(
-                {"round": number, "x": low, "end": high, "focus": region.reason == "focus", "opacity": opacity}
-            )
+        for region in regions:
+            if region.reason == "ale" and curve.feature in region.box and region.decision != "dropped":
+                ends = np.add(region.box[curve.feature], [-axis.half_step, axis.half_step])
+                low, high = shown(name, feature, ends).tolist()
+                shades.append({"round": number, "x": low, "end": high})
+        if samples and len(samples[number]):
+            bars += [bar | {"round": number} for bar in _histogram(name, feature, samples[number])]
     grid = rounds[-1][1].grid
     x_axis = feature_axis("x", name, feature, is_skewed=axis.low >= 0 and float(np.median(grid)) < axis.high / 20)
 
-    def shading(is_focus: bool, color: str, **extent: Figure) -> Figure:
-        encoding = {"x": x_axis, "x2": {"field": "end"}, "opacity": quantity("opacity", scale=None), **extent}
-        data = {"values": [shade for shade in shades if shade["focus"] == is_focus]}
-        return {"data": data, "mark": {"type": "rect", "color": color, "clip": True}, "encoding": encoding}
-
-    layers = [
-        shading(False, ORANGE),
-        shading(True, VERMILION, y={"value": PANEL["height"] - 10}, y2={"value": PANEL["height"]}),
-    ]
-    layers = [layer for layer in layers if layer["data"]["values"]]
+    layers = []
+    stretch = {"x": x_axis, "x2": {"field": "end"}}
+    if shades:
+        mark = {"type": "rect", "color": ORANGE, "opacity": 0.22, "clip": True}
+        layers.append({"data": {"values": shades}, "mark": mark, "encoding": stretch})
+    if bars:
+        heights = {"y": quantity("top_px", scale=None, axis=None), "y2": {"value": "height"}}
+        mark = {"type": "rect", "color": VERMILION, "opacity": 0.6, "clip": True}
+        layers.append({"data": {"values": bars}, "mark": mark, "encoding": stretch | heights})
     layers += [layer | {"data": {"values": curves}} for layer in band(x_axis, title, {"value": BLUE})]
     if len(rounds) == 1:
         return {**PANEL, "layer": layers}
@@ -80,6 +91,16 @@ def ale_panel(name: str, feature: Varying, rounds: Sequence[tuple[int, Curve, Se
         "params": [{"name": "shown_round", "value": rounds[-1][0]}],
         "layer": [layer | only_shown for layer in layers],
     }
+
+
+def _histogram(name: str, feature: Varying, codes: Floats) -> list[dict[str, float]]:
+    """Bars of density, so that an even sample is flat."""
+    _, edges = cells_of(feature, HISTOGRAM_BINS)
+    counts, _ = np.histogram(feature.axis.to_unit(codes), edges)
+    densities = counts / np.diff(edges)
+    tops_px = PANEL["height"] - HISTOGRAM_HEIGHT_PX * densities / densities.max()
+    ends = shown_at(name, feature, edges)
+    return list(table(x=ends[:-1], end=ends[1:], top_px=tops_px, scenarios=counts)["values"])
 
 
 def accuracy_figure(rounds: Sequence[Round], target: float | None) -> Figure:

@@ -3,18 +3,21 @@
 import numpy as np
 
 from loop.core.examples import Examples
-from loop.core.score import DELAY, THROUGHPUT
-from loop.results.report.figures import BLUE, ORANGE, WIDE, Figure, by_scheme, log_axis, quantity, table
+from loop.core.score import DELAY, THROUGHPUT, VIDEO_DELAY
+from loop.results.report.figures import BLUE, GREY, WIDE, Figure, by_scheme, log_axis, quantity, table
+from loop.storage.ledger import Ledger
 from scenarios.space import Space
-from scenarios.wording import amount, scheme_name, term
+from scenarios.wording import amount, axis_title, scheme_name, term
 
 SHOWN_SCENARIOS = 300
 
 
-def tradeoff_figure(examples: Examples, schemes: tuple[str, ...]) -> Figure | None:
-    """As Pantheon draws it, with better up and to the right. `examples` were to run every scheme, to be fair."""
-    measured = examples.measurements
-    delay_ms, throughput_mbps = measured.metric(DELAY), measured.metric(THROUGHPUT)
+def tradeoff_figure(ledger: Ledger) -> Figure | None:
+    """As Pantheon draws it, with better up and to the right. It shows only scenarios that were to run every scheme."""
+    measured, schemes = ledger.measurements[ledger.runs_all], ledger.rule.schemes
+    is_call = VIDEO_DELAY in ledger.rule.needed_metrics
+    delay, throughput = (VIDEO_DELAY, "video_mbps") if is_call else (DELAY, THROUGHPUT)
+    delay_ms, throughput_mbps = measured.metric(delay), measured.metric(throughput)
     is_shown = ~np.isnan(delay_ms + throughput_mbps).any(axis=1)
     if not is_shown.any():
         return None
@@ -22,8 +25,8 @@ def tradeoff_figure(examples: Examples, schemes: tuple[str, ...]) -> Figure | No
     delay_ms, throughput_mbps = np.maximum(delay_ms[is_shown], 0.1), np.maximum(throughput_mbps[is_shown], 0.001)
     rows = _some(len(delay_ms))
     encoding = {
-        "x": log_axis("delay", "95th-percentile one-way delay (ms)", reverse=True, padding=8),
-        "y": log_axis("throughput", "throughput (Mbit/s)", padding=8),
+        "x": log_axis("delay", axis_title(delay), reverse=True, padding=8),
+        "y": log_axis("throughput", axis_title(throughput), padding=8),
         "color": by_scheme(schemes),
         "shape": by_scheme(schemes) | {"scale": {"domain": names}},
     }
@@ -65,7 +68,7 @@ def parallel_figure(space: Space, examples: Examples, candidate: str) -> Figure:
         "x": quantity("axis", axis=None, scale={"domain": [-0.35, count - 0.65], "nice": False}),
         "y": quantity("position", axis=None, scale={"domain": [-0.03, 1.17], "nice": False}),
     }
-    color = {"field": "verdict", "type": "nominal", "scale": {"domain": verdicts[::-1], "range": [BLUE, ORANGE]}}
+    color = {"field": "verdict", "type": "nominal", "scale": {"domain": verdicts[::-1], "range": [BLUE, GREY]}}
     text = {"data": {"values": marks}, "encoding": {"text": {"field": "text"}}}
     layers = [
         {
