@@ -10,7 +10,17 @@ from loop.core.score import UNKNOWN
 from loop.learning.surrogates.model import Model
 from loop.results.explanation.effects import PairEffect
 from loop.results.explanation.subject import varied
-from loop.results.report.figures import WIDE, Figure, by_scheme, cells_of, feature_axis, quantity, scheme_colors, shown_at, table
+from loop.results.report.figures import (
+    WIDE,
+    Figure,
+    by_scheme,
+    cells_of,
+    feature_axis,
+    quantity,
+    scheme_colors,
+    shown_at,
+    table,
+)
 from scenarios.features import Floats, edges_around
 from scenarios.region import BoxUnion
 from scenarios.space import Space
@@ -63,7 +73,9 @@ def winner_map(model: Model, domain: BoxUnion, plane: Slice) -> Figure:
             end = start + len(list(run))
             if scheme != UNKNOWN:
                 corners = {"x": x_at[column], "x2": x_at[column + 1], "y": y_at[start], "y2": y_at[end]}
-                rectangles.append(corners | {"scheme": scheme_name(outcomes[scheme]), "tint": _tint(colors[scheme], opacity)})
+                rectangles.append(
+                    corners | {"scheme": scheme_name(outcomes[scheme]), "tint": _tint(colors[scheme], opacity)}
+                )
             start = end
     areas = _rectangles(space, pair, {"values": rectangles})
     tint = {"field": "tint", "type": "nominal", "scale": None}
@@ -71,7 +83,9 @@ def winner_map(model: Model, domain: BoxUnion, plane: Slice) -> Figure:
     legend = {
         "data": table(scheme=list(map(scheme_name, outcomes))),
         "mark": {"type": "square", "opacity": 0, "aria": False},
-        "encoding": {"color": by_scheme(outcomes) | {"legend": {"symbolType": "square", "symbolOpacity": SHADES[0][1]}}},
+        "encoding": {
+            "color": by_scheme(outcomes) | {"legend": {"symbolType": "square", "symbolOpacity": SHADES[0][1]}}
+        },
     }
 
     pixel_middles = (np.arange(SAVED_CELLS) + 0.5) / SAVED_CELLS

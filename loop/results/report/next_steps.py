@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from emulators.base import BASE
 from emulators.registry import EMULATORS
 from loop.core.rounds import StopReason
 from loop.core.settings import MAX_SCENARIOS, Settings
@@ -23,9 +24,9 @@ class Step(NamedTuple):
     command: str = ""
 
 
-def command(verb: str, *words: str | Path) -> str:
+def command(*words: str | Path) -> str:
     arguments = [str(word.resolve()) if isinstance(word, Path) else word for word in words]
-    return shlex.join([*_program(), verb, *arguments])
+    return shlex.join([*_program(), *arguments])
 
 
 def network_option(name: str) -> str:
@@ -34,25 +35,39 @@ def network_option(name: str) -> str:
 
 
 def next_steps(study: Snapshot, findings: Findings, decision: Decision | None, has_answer: bool) -> list[Step]:
-    folder, model, steps = study.folder, findings.model, _about_the_study(study, has_answer)
-    against = [f"--incumbent={decision.incumbent}"] if decision and decision.is_incumbent_given else []
-    if (
-        has_answer
-        and decision
-        and decision.switches
-        and study.settings.traits.is_simulated
-        and not decision.confirmations
-    ):
-        emulator = _truest_emulator(study.settings)
-        words = f"Measure the gain with real packets, and then write this report again. That needs Linux and an idle host, with {emulator} set up."
-        steps.append(Step(words, command("decide", folder, *against, "--confirm", emulator)))
+    folder, steps = study.folder, _about_the_study(study, has_answer)
     if decision:
+        decide: list[str | Path] = [
+            "decide",
+            folder,
+            *([f"--incumbent={decision.incumbent}"] if decision.is_incumbent_given else []),
+        ]
+        is_unproven = study.settings.traits.is_simulated and not decision.confirmations
+        if has_answer and decision.switches and is_unproven:
+            steps.append(_confirm(study.settings, command(*decide)))
         words = "Weigh the choice in the terminal. Name a table after the folder, and it answers for your own sessions."
-        steps.append(Step(words, command("decide", folder, *against)))
-    if model and has_answer:
+        steps.append(Step(words, command(*decide)))
+    if findings.model and has_answer:
         words = "Build the choice into your program, as Python, C or JSON."
         steps.append(Step(words, command("export", folder, "--selector", "--out", folder / "selector")))
     return steps or [Step("See how far the study has come.", command("status", folder))]
+
+
+def _confirm(settings: Settings, decide: str) -> Step:
+    emulator = _truest_emulator(settings)
+    words = f"Measure the gain with real packets, on an idle Linux host with {emulator}, and write this report again."
+    if _needs_users_code(settings):
+        return Step(f"{words} For that, add --confirm {emulator} and your --controller to the next command.")
+    return Step(words, f"{decide} --confirm {emulator}")
+
+
+def _needs_users_code(settings: Settings) -> bool:
+    """A study never stores a user's program or controller, so a command that needs one cannot be printed."""
+    if not settings.traits.knows_networks:
+        return True
+    from emulators.transport.catalog import CONTROLLERS  # It loads Numba.
+
+    return any(settings.schemes.get(name, {}).get(BASE, name) not in CONTROLLERS for name in settings.label.schemes)
 
 
 def _truest_emulator(settings: Settings) -> str:
@@ -83,7 +98,7 @@ def _about_the_study(study: Snapshot, has_answer: bool) -> list[Step]:
 
 
 def _run_again(study: Snapshot, words: str, *options: str) -> Step:
-    if not study.settings.traits.knows_networks:  # a study never stores the user's program, so it cannot be printed
+    if _needs_users_code(study.settings):
         added = f", and add {' '.join(options)}" if options else ""
         return Step(f"{words} Give the command that started it again{added}.")
     return Step(words, command("run", "--out", study.folder, *options))
