@@ -41,8 +41,9 @@ LOOK_GROWTH = 0.15
 MIN_LOOK_STEP = 8
 DRAWS = 200_000
 RARE_SHARE = 0.01
-SIMULATED_PAIRS = (100, 600)  # as many as MAX_SIMULATED_S allows
-MAX_SIMULATED_S = 30
+SIMULATED_PER_PAIR = 10  # for the simulator's own mean, as far as MAX_SIMULATED_S allows
+SIMULATED_LIMITS = (100, 5000)
+MAX_SIMULATED_S = 60
 MODEL = "the model"
 
 
@@ -211,7 +212,7 @@ def _predictor(outlook: Outlook, draws: Draws, proof: Proof, folder: Path, progr
     switches = outlook.expected.chosen != outlook.incumbent
     gains, shares = outlook.expected.gains_over(outlook.incumbent)[switches], outlook.shares[switches]
     model_mean = float(np.average(gains, weights=shares))
-    others = _draws(outlook, stream=1, count=SIMULATED_PAIRS[1])
+    others = _draws(outlook, stream=1, count=int(np.clip(SIMULATED_PER_PAIR * len(draws.pairs), *SIMULATED_LIMITS)))
     launcher = None
     if proof.registered_name != SIMULATOR:
         with contextlib.suppress(InputError):
@@ -242,7 +243,7 @@ def _predictor(outlook: Outlook, draws: Draws, proof: Proof, folder: Path, progr
 
 def _affordable_pairs(launcher: Launcher, pairs: Sequence[Pair]) -> int:
     seconds = np.cumsum([2 * launcher.emulator.cost(pair.scenario, pair.new).seconds for pair in pairs])
-    return max(int(np.searchsorted(seconds, MAX_SIMULATED_S)), SIMULATED_PAIRS[0])
+    return max(int(np.searchsorted(seconds, MAX_SIMULATED_S)), SIMULATED_LIMITS[0])
 
 
 def _settings_for(outlook: Outlook, emulator: str) -> Settings:
