@@ -7,8 +7,9 @@ import numpy as np
 
 from scenarios.checked import fold
 from scenarios.features import Choice, Floats, Mask, Range
-from scenarios.network import DEFAULTS
+from scenarios.network import DEFAULT_QUEUE_PACKETS, DEFAULTS
 from scenarios.region import BoxUnion
+from scenarios.space import Space
 from scenarios.wording import amount
 
 LEFT_OUT = "a region that was left out"
@@ -40,7 +41,7 @@ def place(values: ConditionColumns, domain: BoxUnion) -> Placement:
     columns = {name: np.full(count, np.nan) for name in space.varying}
     outside = {}
     for name, given in values.items():
-        feature = space.features.get(name, DEFAULTS.get(name))
+        feature = space.features.get(name, _default(name, space))
         if isinstance(feature, Range):
             columns[name] = np.array(given, float)
             low, high = space.studied(name)
@@ -52,11 +53,19 @@ def place(values: ConditionColumns, domain: BoxUnion) -> Placement:
             is_outside = indices == -1
             if name in columns:
                 columns[name] = np.where(is_outside, np.nan, indices)
+            if name == "ack_rate_mbps" and feature is None and "rate_mbps" in values:
+                is_outside &= np.array(given, float) != np.array(values["rate_mbps"], float)
             studied = ", ".join("without it" if choice is None else amount(name, choice) for choice in choices)
         outside[f"{name} (studied: {studied})"] = is_outside
     codes = np.column_stack(list(columns.values()))
     outside[LEFT_OUT] = ~domain.may_hold(codes)
     return Placement(codes, {reason: is_outside for reason, is_outside in outside.items() if is_outside.any()})
+
+
+def _default(name: str, space: Space) -> Any:
+    if name == "queue_packets" and "queue_bdp" not in space.features:
+        return DEFAULT_QUEUE_PACKETS
+    return DEFAULTS.get(name)
 
 
 def _indices(values: Sequence[Any], choices: Sequence[Any]) -> Floats:

@@ -96,7 +96,7 @@ def _with_blanks_settled(read: ConditionTable) -> dict[str, list[Any]]:
         if None not in given:
             continue
         meant = [DEFAULTS.get(name)] * len(given)
-        if name == "ack_rate_mbps" and read.space and name in read.space.features:
+        if name == "ack_rate_mbps" and (any(given) or (read.space and name in read.space.features)):
             meant = read.values.get("rate_mbps", meant)
         unknown = set(read.unknown_rows(name))
         values[name] = [

@@ -5,10 +5,10 @@ import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from loop.core.rounds import Record
 from scenarios.checked import Checked, fold_keys
@@ -39,6 +39,12 @@ class KeptSessions(Record):
     weights: list[float]
     is_sample: bool
     notes: list[str]  # on how the table was read
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if {len(column) for column in self.values.values()} != {len(self.weights)}:
+            raise InputError("the columns differ in length")
+        return self
 
 
 class PopulationSettings(Checked):

@@ -60,7 +60,7 @@ class Sessions:
             reasons = "; ".join(f"{percent(share)} in {reason}" for reason, share in outside.items())
             raise InputError(
                 f"{source}: no session lies in the studied space. They differ: {reasons}. "
-                "Study a space that holds them, or give a column that is no condition the meaning none"
+                "Study a space that holds them, or say that a column is no condition, as --column NAME=none does"
             )
 
         codes, own_weights = placement.codes[is_answered], weights[is_answered]

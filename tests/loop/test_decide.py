@@ -182,6 +182,18 @@ def test_a_failure_scores_a_tenth_and_has_no_metrics(tmp_path):
     assert "fails in" in decision_text(decision)
 
 
+def test_a_study_without_validation_or_without_a_switch_says_so(toy, tmp_path):
+    told = SESSIONS[:60].merge(pd.DataFrame({"scheme": SCHEMES}), how="cross")
+    told = told.assign(throughput_mbps=5, delay_p95_ms=50 * np.exp(log_delays(SESSIONS[:60]).ravel()))
+    study = loop.Study(tmp_path, TOY, emulator="command", max_scenarios=60)
+    study.tell(told)
+    assert study.ask().empty
+    decision, _ = make_decision(tmp_path, SESSIONS, incumbent="b")
+    assert decision.gain.interval is None and "has not been measured" in decision_text(decision)
+    kept, _ = make_decision(toy, sessions_around([0.1, 0.1, 0.5], 0.02))
+    assert decision_text(kept).startswith("Keep a")
+
+
 def test_the_short_rule_finds_what_no_single_condition_shows():
     codes = np.random.default_rng(0).random((4000, 3))
     is_first = (codes[:, 0] < 0.5) == (codes[:, 2] < 0.5)
@@ -244,6 +256,11 @@ def test_a_queue_in_bandwidth_delay_products_is_converted(study):
     in_bdp = loop.recommend(study, [{k: v for k, v in NETWORK.items() if k != "queue_packets"} | {"queue_bdp": 2}])
     assert in_bdp.cubic_delay_p95_ms[0] == in_packets.cubic_delay_p95_ms[0]
     assert (in_bdp.unknown[0], in_bdp.outside[0]) == ("", "")
+
+
+def test_an_ack_link_like_the_data_link_is_no_other_network(study):
+    rows = [NETWORK | {"ack_rate_mbps": rate_mbps} for rate_mbps in (3, None, 1, 1)]
+    assert loop.decide(study, rows)["outside"] == {"ack_rate_mbps (studied: without it)": 0.5}
 
 
 def test_the_command_says_it_in_words_and_in_json(study, aleloop, tmp_path):

@@ -153,6 +153,15 @@ def test_a_given_space_comes_first_and_what_is_left_out_is_not_sampled(tmp_path)
     assert not asked.run_seed.duplicated().any()
 
 
+def test_sessions_that_are_drawn_twice_can_be_told_back(tmp_path):
+    given = {"population": {"table": CALLS[:2]}, "space": {"duration_s": 3, "queue_packets": 50}}
+    study = loop.Study(tmp_path, given | {"rounds": {"first": 4, "validation": 8}})
+    asked = study.ask()
+    assert asked.duplicated(["rate_mbps", "scheme"]).any()
+    assert study.tell(loop.emulate(asked)) == len(asked)
+    assert study.status()["validation_scenarios"] == 8
+
+
 def test_a_region_without_sessions_is_still_sampled():
     settings = load_settings({"population": {"table": CALLS[:2]}})
     union = BoxUnion(settings.space, [{"rate_mbps": (2, 4)}], settings.domain.population)

@@ -212,33 +212,37 @@ def _predictor(outlook: Outlook, draws: Draws, proof: Proof, folder: Path, progr
     switches = outlook.expected.chosen != outlook.incumbent
     gains, shares = outlook.expected.gains_over(outlook.incumbent)[switches], outlook.shares[switches]
     model_mean = float(np.average(gains, weights=shares))
-    others = _draws(outlook, stream=1, count=int(np.clip(SIMULATED_PER_PAIR * len(draws.pairs), *SIMULATED_LIMITS)))
-    launcher = None
-    if proof.registered_name != SIMULATOR:
-        with contextlib.suppress(InputError):
-            settings = _settings_for(outlook, SIMULATOR)
-            launcher = _launcher(settings, proof.simulator, [*draws.pairs, *others.pairs])
-    if launcher is None:
-        variance = float(np.average((gains - model_mean) ** 2, weights=shares))
-        yield Predictor(MODEL, lambda count: Predictions(draws.model_gains[:count], model_mean, variance, 0.0))
-        return
+    variance = float(np.average((gains - model_mean) ** 2, weights=shares))
+    predictor = Predictor(MODEL, lambda count: Predictions(draws.model_gains[:count], model_mean, variance, 0.0))
+    with contextlib.ExitStack() as stores:
+        if proof.registered_name != SIMULATOR:
+            count = int(np.clip(SIMULATED_PER_PAIR * len(draws.pairs), *SIMULATED_LIMITS))
+            others = _draws(outlook, stream=1, count=count)
+            try:
+                settings = _settings_for(outlook, SIMULATOR)
+                launcher = _launcher(settings, proof.simulator, [*draws.pairs, *others.pairs])
+                launcher.check()
+                own_folder = folder / f"{SIMULATOR}-{launcher.emulator.version}"
+                loop = stores.enter_context(PairedLoop.open(own_folder, settings, launcher, progress))
+                predictor = _simulator_as_predictor(loop, draws, others, model_mean)
+            except InputError as error:
+                progress.say(f"The study's model predicts in place of sim, since {error}.")
+        yield predictor
 
-    launcher.check()
-    with PairedLoop.open(folder / f"{SIMULATOR}-{launcher.emulator.version}", settings, launcher, progress) as loop:
 
-        def simulated(of: Draws, count: int) -> Floats:
-            differences = loop.differences(loop.measure(lambda _: of.pairs[:count]))
-            return np.where(np.isnan(differences), of.model_gains[:count], differences)
+def _simulator_as_predictor(loop: PairedLoop, draws: Draws, others: Draws, model_mean: float) -> Predictor:
+    """`others` are further draws, from which its mean is found."""
 
-        # The model's mean is known exactly, so the simulator's own runs need only measure how the two differ.
-        others_gains = simulated(others, _affordable_pairs(launcher, others.pairs))
-        offsets = others_gains - others.model_gains[: len(others_gains)]
-        if offsets.var() < others_gains.var():
-            mean, variance_of_mean = model_mean + offsets.mean(), offsets.var(ddof=1) / len(offsets)
-        else:
-            mean, variance_of_mean = others_gains.mean(), others_gains.var(ddof=1) / len(offsets)
-        known = float(mean), float(others_gains.var()), float(variance_of_mean)
-        yield Predictor(SIMULATOR, lambda count: Predictions(simulated(draws, count), *known))
+    def simulated(of: Draws, count: int) -> Floats:
+        differences = loop.differences(loop.measure(lambda _: of.pairs[:count]))
+        return np.where(np.isnan(differences), of.model_gains[:count], differences)
+
+    gains = simulated(others, _affordable_pairs(loop.launcher, others.pairs))
+    # The model's mean is known exactly, so these runs need only measure how the two differ, if that varies less.
+    by_way_of_model = gains - others.model_gains[: len(gains)] + model_mean
+    terms = min(gains, by_way_of_model, key=lambda own: float(own.var()))
+    known = float(terms.mean()), float(gains.var()), float(terms.var(ddof=1) / len(terms))
+    return Predictor(SIMULATOR, lambda count: Predictions(simulated(draws, count), *known))
 
 
 def _affordable_pairs(launcher: Launcher, pairs: Sequence[Pair]) -> int:
