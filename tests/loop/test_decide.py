@@ -351,10 +351,12 @@ def test_a_failed_run_counts_against_its_scheme_and_a_lost_one_widens_the_interv
 
 
 @pytest.mark.parametrize("max_runs", [8, 100])
-def test_a_broken_set_up_stops_and_loses_nothing(own_toy, max_runs):
+@pytest.mark.parametrize("broken", ["abc", "b"])
+def test_a_broken_set_up_stops_and_loses_nothing(own_toy, max_runs, broken):
     with pytest.raises(loop.InputError, match="the toy broke"):
-        confirmed(own_toy, Toy(fails=lambda *_: True), max_runs=max_runs)
-    assert confirmed(own_toy, Toy(), max_runs=max_runs)["confirmations"][0]["lost_scenarios"] == 0
+        confirmed(own_toy, Toy(fails=lambda _, scheme: scheme in broken), max_runs=max_runs)
+    mended = confirmed(own_toy, Toy(), max_runs=max_runs)["confirmations"][0]
+    assert (mended["lost_scenarios"], mended["failures"]) == (0, {})
 
 
 def test_nothing_runs_where_nothing_changes(own_toy):

@@ -125,11 +125,11 @@ class _Measuring:
         pairs = self.loop.measure(self._plan)
         runs = self.loop.runs(pairs)
         estimate, reach = self._estimate(len(pairs))
+        incumbent = self.outlook.schemes[self.outlook.incumbent]
         if math.isinf(reach):
-            self.loop.forget_failures(pairs)
-            causes = [f"; the last was {run.scheme}, {run.status}: {run.detail}" for run in runs if run.cause]
-            name = self.loop.launcher.emulator.name
-            raise InputError(f"{name}: fewer than two scenarios gave a result{''.join(causes[-1:])}")
+            raise self._broken_set_up(pairs, "fewer than two scenarios gave a result")
+        if not any(run.state == RunState.OK for run in runs if run.scheme == incumbent):
+            raise self._broken_set_up(pairs, f"every run of {incumbent} failed")
         has_result = ~np.isnan(self.loop.differences(pairs))
         counted_runs = self.loop.runs([pair for pair, counts in zip(pairs, has_result, strict=True) if counts])
         return Confirmation(
@@ -144,6 +144,13 @@ class _Measuring:
             stop_reason="width" if reach <= self._wanted_reach else "budget",
             folder="",
         )
+
+    def _broken_set_up(self, pairs: Sequence[Pair], sign: str) -> InputError:
+        """Its failures say nothing of the schemes, so they are tried again next time."""
+        last = [run for run in self.loop.runs(pairs) if run.cause][-1]
+        self.loop.forget_failures(pairs)
+        name = self.loop.launcher.emulator.name
+        return InputError(f"{name}: {sign}; the last failure was {last.scheme}, {last.status}: {last.detail}")
 
     def _plan(self, finished: Sequence[Pair]) -> Sequence[Pair]:
         """The pairs up to the next look. Runs that were made earlier are used in any case, since they are paid for."""
