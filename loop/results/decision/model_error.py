@@ -28,6 +28,8 @@ QUADRATURE_POINTS = 600
 # A few hundred scenarios cannot tell the last two apart, so each gets a large share, and the sum is above 1.
 COMMON, BROAD, NEAR, NOISE = 0.05, 0.3, 0.5, 0.6
 BROAD_LENGTH, NEAR_LENGTH = 0.8, 0.15
+USUAL_SPREAD = 0.1
+TAIL_DEGREES_OF_FREEDOM = 0.5  # for each independent error in a mean
 PRIOR_SCENARIOS = 4  # what the errors against the other schemes count for, in judging those against one
 
 
@@ -43,29 +45,31 @@ class Correction(NamedTuple):
 
 
 class ErrorScale(NamedTuple):
-    """The standard deviation of a gain's error. It grows with the ensemble's spread, and with the gain itself."""
+    """The standard deviation of a gain's error, up to a factor. It grows with the gain, and with the ensemble's spread.
+
+    It grows only as the root of the spread, since the members also agree where they are all wrong.
+    """
 
     least: float
-    per_spread: float
     per_lead: float
 
     def __call__(self, expected: Expectations) -> Floats:
         """(sessions, schemes). A scheme's gain over itself has no error."""
-        variances = self.least**2 + (self.per_spread * expected.spreads) ** 2 + (self.per_lead * expected.leads) ** 2
+        variances = self.least**2 + USUAL_SPREAD * expected.spreads + (self.per_lead * expected.leads) ** 2
         is_other = np.arange(variances.shape[1]) != expected.chosen[:, None]
         return np.asarray(np.sqrt(variances) * is_other)
 
     @staticmethod
     def fit(expected: Expectations, errors: Floats) -> "ErrorScale":
-        """The likeliest shape on a grid. Laplace's likelihood is used, since a few errors are very large."""
+        """The likeliest on a grid, for normal errors."""
         is_other = np.arange(errors.shape[1]) != expected.chosen[:, None]
-        sizes = np.abs(errors[is_other]) + 1e-6
+        squares = errors[is_other] ** 2 + 1e-12
 
         def cost(shape: ErrorScale) -> float:
-            scales = shape(expected)[is_other]
-            return float(np.log(scales).mean() + np.log(np.mean(sizes / scales)))
+            variances = shape(expected)[is_other] ** 2
+            return float(np.log(variances).mean() + np.log(np.mean(squares / variances)))
 
-        grid = product([0.01, 0.02, 0.04, 0.08, 0.16], [1.0], [0, 0.02, 0.04, 0.08])
+        grid = product([0.02, 0.04, 0.08, 0.16], [0, 0.02, 0.04, 0.08])
         return min(map(ErrorScale._make, grid), key=cost)
 
 
@@ -109,9 +113,9 @@ class ModelError:
     def correction(self, scheme: int, networks: Floats, weighted_scales: Floats) -> Correction:
         """For the mean gain over `scheme`. `weighted_scales` is each session's share times the scale of its error."""
         process, total = self.processes[scheme], float(weighted_scales.sum())
-        degrees_of_freedom = len(process.errors) + PRIOR_SCENARIOS
+        scenarios = len(process.errors) + PRIOR_SCENARIOS
         if total == 0:
-            return Correction(0.0, 0.0, degrees_of_freedom)
+            return Correction(0.0, 0.0, scenarios)
         rows, masses = thinned(weighted_scales, QUADRATURE_POINTS)
         points = _points(self.space, networks[rows])
         explained = process.whitening @ _correlation(process.points, points)
@@ -123,6 +127,10 @@ class ModelError:
         between_sessions = max(float(masses @ covariance @ masses - masses**2 @ own), 0.0)
         within_sessions = np.sum(weighted_scales**2) * (masses @ own / total + NOISE)
         variance = self._variance(scheme) * (between_sessions + within_sessions)
+
+        # Single errors have heavy tails, and a mean of few independent ones keeps them.
+        independent_errors = (COMMON + BROAD + NEAR + NOISE) * total**2 / (between_sessions + within_sessions)
+        degrees_of_freedom = 1 / (1 / scenarios + 1 / (2 + TAIL_DEGREES_OF_FREEDOM * independent_errors))
         return Correction(float(shift), float(np.sqrt(variance)), degrees_of_freedom)
 
     def chances_below(self, bound: float, gains: Floats, scales: Floats) -> Floats:
