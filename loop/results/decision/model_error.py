@@ -131,7 +131,7 @@ class ModelError:
         # Single errors have heavy tails, and a mean of few independent ones keeps them.
         independent_errors = (COMMON + BROAD + NEAR + NOISE) * total**2 / (between_sessions + within_sessions)
         degrees_of_freedom = 1 / (1 / scenarios + 1 / (2 + TAIL_DEGREES_OF_FREEDOM * independent_errors))
-        return Correction(float(shift), float(np.sqrt(variance)), degrees_of_freedom)
+        return Correction(float(shift), float(np.sqrt(variance)), float(degrees_of_freedom))
 
     def chances_below(self, bound: float, gains: Floats, scales: Floats) -> Floats:
         """That a run's gain is below `bound`, if its error is like those that were seen."""
