@@ -7,7 +7,7 @@ best score less that of the scheme that was chosen.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -30,13 +30,19 @@ NEAR_TIE = math.log(1.05)
 
 THROUGHPUT = "throughput_mbps"
 DELAY = "delay_p95_ms"
+VIDEO_RATE = "video_mbps"
 VIDEO_DELAY = "video_delay_p95_ms"
 OBJECTIVES: dict[str, dict[str, float]] = {
     "ratio": {THROUGHPUT: 1, DELAY: -1},
     "delay": {DELAY: -1},
     "throughput": {THROUGHPUT: 1},
-    "video": {"video_mbps": 1, VIDEO_DELAY: -1},
+    "video": {VIDEO_RATE: 1, VIDEO_DELAY: -1},
 }
+
+
+def useful_rate(metrics: Container[str]) -> str:
+    """The metric in which a choice's cost in throughput is told. In a call, padding and repairs are of no use."""
+    return VIDEO_RATE if VIDEO_RATE in metrics else THROUGHPUT
 
 
 def _objective(given: Any) -> str | dict[str, float]:

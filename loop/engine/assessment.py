@@ -8,7 +8,7 @@ from loop.core.accuracy import estimate_balanced_accuracy, estimate_regret, esti
 from loop.core.examples import Examples
 from loop.core.noise import noise_ceiling
 from loop.core.rounds import Estimate
-from loop.core.score import THROUGHPUT, TINY, UNKNOWN, LabelRule, Labels
+from loop.core.score import TINY, UNKNOWN, LabelRule, Labels, useful_rate
 from loop.core.states import Role
 from loop.learning.surrogates.model import Model
 from loop.storage.ledger import Ledger
@@ -36,7 +36,7 @@ def assess_choices(chosen: Labels, complete: Examples, rule: LabelRule, looks: i
         "regret": estimate_regret(regrets, complete.weights, looks),
         "best_scheme_accuracy": estimate_share(regrets == 0, complete.weights, looks),
     }
-    throughput_mbps = complete.measurements.metric(THROUGHPUT)
+    throughput_mbps = complete.measurements.metric(useful_rate(complete.measurements.metrics))
     if not np.isnan(throughput_mbps[complete.measurements.has_result]).any():
         throughput_mbps = np.nan_to_num(throughput_mbps)  # a scheme that fails delivers nothing
         shares = throughput_mbps[rows, chosen] / np.maximum(throughput_mbps.max(axis=1), TINY)

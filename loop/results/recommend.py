@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from loop.core.progress import QUIET, Progress
-from loop.core.score import NEAR_TIE, THROUGHPUT, TINY, UNKNOWN, LabelRule
+from loop.core.score import NEAR_TIE, TINY, UNKNOWN, LabelRule, useful_rate
 from loop.core.settings import Settings
 from loop.core.threads import single_threaded_algebra
 from loop.learning.surrogates.model import Prediction
@@ -141,8 +141,8 @@ def _choice_columns(prediction: Prediction, rule: LabelRule) -> dict[str, list[A
     columns["near_tie"] = _names(schemes, (shortfalls < NEAR_TIE) & ~is_best & ~forecast.is_unfit)
     columns["fails"] = _names(schemes, forecast.is_failing)
     columns["misses_limits"] = _names(schemes, forecast.is_unfit & ~forecast.is_failing)
-    if THROUGHPUT in forecast.metrics:
-        throughput_mbps = np.where(forecast.is_failing, 0, forecast.metrics[THROUGHPUT])
+    if (rate := useful_rate(forecast.metrics)) in forecast.metrics:
+        throughput_mbps = np.where(forecast.is_failing, 0, forecast.metrics[rate])
         highest_mbps = np.maximum(np.fmax.reduce(throughput_mbps, axis=1), TINY)
         columns["throughput_share"] = (throughput_mbps[is_best] / highest_mbps).round(3).tolist()
     return columns
