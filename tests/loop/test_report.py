@@ -449,13 +449,14 @@ class Reality(Toy):
 
 
 def test_the_page_speaks_of_a_population_and_leads_with_a_measured_gain(tmp_path):
-    sessions = FRESH[:200].assign(x=FRESH.x[:200] / 2)
+    sessions = FRESH[:200].assign(x=FRESH.x[:200] / 2, y=FRESH.y[:200].where(FRESH.z[:200] < 0.2))
     run_toy(tmp_path, None, TOY | {"population": {"table": sessions}}, target="none", max_scenarios=40)
     modelled = loop.decide(tmp_path, incumbent="b")["gain"]["estimate"]
     measured = loop.decide(tmp_path, incumbent="b", confirm=Reality(), max_runs=80)["gain"]["estimate"]
     assert 0.1 < measured < modelled - 0.05
     page = loop.report(tmp_path, incumbent="b").read_text().split("<script")[0]
     assert f"<h1>Choosing the scheme for each session scores {np.expm1(measured):.0%} higher than b alone, meas" in page
+    assert f"{sessions.y.isna().mean():.0%} of the sessions do not give the y. Measuring that would" in page
     assert all(words in page for words in ("The 200 sessions", "share of sessions", f"+{np.expm1(modelled):.0%}"))
     assert "measured on" not in re.search("<h1>.*</h1>", loop.report(tmp_path, incumbent="c").read_text())[0]
 

@@ -30,6 +30,7 @@ LOSING_CHANCE, WINNING_CHANCE = 0.35, 0.5
 LOSING_SHARE_OF_MEAN = 0.6  # a rare winner loses nearly everywhere, so a place widens only into worse than usual
 MOVED_NETWORKS = 128
 SHARPNESS = 1.3  # above 1, a sharp contrast in a small place comes before the same one diluted in a larger
+MIN_RELATIVE_IMPACT = 0.05  # against that of the strongest contrast
 MIN_CHANCE_CHANGE = 0.05
 MIN_Z = 1.64  # 95% confidence
 MIN_EVENT_CHANGE = 0.3  # in the share of runs that fail or miss a limit
@@ -77,6 +78,10 @@ class Contrast(NamedTuple):
         rise = float(np.mean(self.after.chances[:, 0] - self.before.chances[:, 0]))
         return -rise if self.is_win else rise
 
+    @property
+    def impact(self) -> float:
+        return float(self.share * self.chance_change**SHARPNESS)
+
 
 def find_causes(model: Model, ledger: Ledger, networks: Floats, chances: Floats) -> list[Cause]:
     """Losses first. `networks` is a fair sample of those studied, and `chances` the candidate's in them."""
@@ -98,14 +103,15 @@ def find_causes(model: Model, ledger: Ledger, networks: Floats, chances: Floats)
         if (is_win, box) not in places[:index]
         for contrast in _contrasts(model, networks, box, is_win)
     ]
-    contrasts.sort(key=lambda contrast: (contrast.is_win, -contrast.share * contrast.chance_change**SHARPNESS))
+    contrasts.sort(key=lambda contrast: (contrast.is_win, -contrast.impact))
 
     causes: list[Cause] = []
     for contrast in contrasts:
         alike = sum(cause.is_win == contrast.is_win for cause in causes)
         has_room = alike < (MAX_WINS if contrast.is_win else MAX_LOSSES)
         is_new = not any(_repeats(contrast, cause) for cause in causes)
-        if has_room and is_new and (cause := _borne_out(contrast, ledger)):
+        is_main = contrast.impact >= MIN_RELATIVE_IMPACT * max(own.impact for own in contrasts)
+        if has_room and is_new and is_main and (cause := _borne_out(contrast, ledger)):
             causes.append(cause)
     return causes
 

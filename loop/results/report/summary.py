@@ -11,7 +11,7 @@ from loop.core.meaning import shortfall, throughput_cost_words
 from loop.core.score import NEAR_TIE, THROUGHPUT
 from loop.core.settings import Settings
 from loop.engine.status import Status
-from loop.results.decision.summary import RECOMMENDED, Branch, Confirmation, Decision, Policy
+from loop.results.decision.summary import RECOMMENDED, Branch, Confirmation, Decision, Policy, Unknown
 from loop.results.decision.text import change_words, confirmation_words, gain_words, unknown_words
 from loop.results.explanation.explain import Explanation
 from loop.results.explanation.text import share_words, truth_words
@@ -77,6 +77,7 @@ class Summary(NamedTuple):
     switches: Table | None  # who gains
     costs: list[str]
     sureness: list[str]
+    unknowns: list[str]  # conditions that the sessions do not give
 
 
 def summary_of(study: Snapshot, status: Status, decision: Decision | None, explanation: Explanation | None) -> Summary:
@@ -100,6 +101,7 @@ def summary_of(study: Snapshot, status: Status, decision: Decision | None, expla
         switches=_switches(settings, gain) if gain else None,
         costs=list(filter(None, [*(_costs(settings, gain) if gain else []), throughput_cost, failure_words(status)])),
         sureness=_sureness(settings, status, decision),
+        unknowns=unknown_words(decision) if decision else [],
     )
 
 
@@ -120,6 +122,10 @@ def _real_confirmation(decision: Decision | None) -> Confirmation | None:
     """Of those that were not simulated, that with the most runs."""
     real = [own for own in (decision.confirmations if decision else ()) if own.runs and own.emulator != SIMULATOR]
     return max(real, key=lambda own: own.runs, default=None)
+
+
+def _worth_measuring(decision: Decision | None) -> list[Unknown]:
+    return [unknown for unknown in (decision.unknowns if decision else ()) if unknown.worth >= WORTHWHILE_GAIN]
 
 
 def _headline(
@@ -146,8 +152,11 @@ def _headline(
         return f"{choosing} may score {rise} higher than {incumbent} alone, but that is not proven"
     if explanation is None:
         return f"No boundary was found for {candidate}" if status["nothing_found"] else "There is no answer yet"
+    if decision and (unknowns := _worth_measuring(decision)):
+        missing = term(unknowns[0].condition)[0]
+        return f"Use {scheme_name(decision.incumbent)} throughout, unless you can measure the {missing}"
     if decision:
-        return f"Use {scheme_name(decision.incumbent)} throughout: the model expects under 1% from choosing"
+        return f"Use {scheme_name(decision.incumbent)} throughout: by the model, choosing gains under 1%"
     return f"{candidate} is the best choice in {share_words(explanation.yes_share)} of the {unit_noun(settings)}s"
 
 
@@ -168,6 +177,12 @@ def _notices(study: Snapshot, status: Status, decision: Decision | None) -> list
         share = percent(decision.unanswered_share)
         notices.append(
             f"{share.capitalize()} of the sessions lie outside the studied range, and are in no figure here."
+        )
+    for unknown in _worth_measuring(decision):
+        notices.append(
+            f"{percent(unknown.share).capitalize()} of the sessions do not give the {term(unknown.condition)[0]}. "
+            f"Measuring that would change the choice in {percent(unknown.change_share)} of them all, and the score by "
+            f"{change_words(unknown.worth)}."
         )
     return notices
 
@@ -202,9 +217,8 @@ def _conditions(settings: Settings) -> str:
 
 def _best_means(settings: Settings, status: Status) -> str:
     has_limits = settings.label.has_floor or settings.label.require
-    return status["best_means"] + (
-        " A scheme that misses a limit scores at most half of the best." if has_limits else ""
-    )
+    penalty = " A scheme that misses a limit scores at most half of the best." if has_limits else ""
+    return status["best_means"] + penalty
 
 
 def _tiles(settings: Settings, decision: Decision) -> list[Tile]:
@@ -342,8 +356,8 @@ def _sureness(settings: Settings, status: Status, decision: Decision | None) -> 
         sentences.append("Nothing here has been checked on fresh networks, so it may be far off.")
     if settings.traits.is_simulated:
         sentences.append("The model's intervals leave out any difference between the simulator and real networks.")
-    if decision:
-        sentences += unknown_words(decision)
+    if decision and decision.unknowns:
+        sentences.append("That check gave the model every condition, and the sessions do not give them all.")
     runs = counted(status["training_runs"] + status["validation_runs"], "run")
     spent = f", made in {duration(status['seconds'])}" if status["seconds"] else ""
     sentences.append(f"The study rests on {runs}{spent}; {status['validation_runs']:,} of them served to check it.")
