@@ -3,7 +3,8 @@
     python scripts/benchmark_report.py STUDY...
 
 A redraw is timed from the control's event until the browser has painted the next frame. Each changes one condition
-or a menu, and so evaluates the model for the table, for every bar and for the whole map.
+or a menu, and so evaluates the model for the table, for every bar and for the whole map. That map has
+about 18 cells a side; one of 44 takes its place once the reader rests, and is timed apart.
 """
 
 import shutil
@@ -34,7 +35,10 @@ TIME_CHANGES = """async (count) => {
     await painted();
     times.push(performance.now() - start);
   }
-  return times;
+  const start = performance.now();
+  await updateMap();
+  await painted();
+  return [times, performance.now() - start];
 }"""
 
 
@@ -46,23 +50,25 @@ def writing_seconds(study: str, path: Path) -> float:
     return time.perf_counter() - start
 
 
-def redraw_ms(path: Path) -> list[float]:
+def redraw_ms(path: Path) -> tuple[list[float], float]:
+    """Of each change, and until one change's fine map."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
         page = browser.new_page(viewport={"width": 1280, "height": 1400})
         page.goto(path.as_uri())
         page.wait_for_selector("body[data-ready]")
-        return list(page.evaluate(TIME_CHANGES, CHANGES))
+        times_ms, fine_ms = page.evaluate(TIME_CHANGES, CHANGES)
+        return times_ms, fine_ms
 
 
 def main() -> None:
-    print("| study | writing | page | redraw, median | slowest |\n| --- | --- | --- | --- | --- |")
+    print("| study | writing | page | redraw, median | slowest | fine map |\n| --- | --- | --- | --- | --- | --- |")
     for study in sys.argv[1:]:
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch) / "report.html"
-            seconds, times_ms = writing_seconds(study, path), redraw_ms(path)
+            seconds, (times_ms, fine_ms) = writing_seconds(study, path), redraw_ms(path)
             cells = [f"{seconds:.1f} s", f"{path.stat().st_size / 1e6:.1f} MB"]
-        cells += [f"{statistics.median(times_ms):.0f} ms", f"{max(times_ms):.0f} ms"]
+        cells += [f"{statistics.median(times_ms):.0f} ms", f"{max(times_ms):.0f} ms", f"{fine_ms:.0f} ms"]
         print(f"| {Path(study).name} | {' | '.join(cells)} |")
 
 

@@ -124,6 +124,10 @@ def assert_same(shown, recommended):
     assert (shown.outside != "").tolist() == (recommended.outside != "").tolist()
 
 
+def settle(page):
+    page.wait_for_selector("#map[data-grid=fine]")
+
+
 def type_in(page, **values):
     for name, value in values.items():
         page.fill(f"#at-{name}", str(value))
@@ -172,19 +176,24 @@ def test_a_typed_network_is_read_in_the_fields_units_and_an_impossible_one_is_re
     assert_same(pd.DataFrame([page.evaluate(READ_ANSWER)]), recommended)
 
 
-@pytest.mark.parametrize(("across", "up"), [("one-way delay", "flows"), ("rate", "loss")])
-def test_every_cell_of_a_map_has_the_colour_of_what_recommend_advises(page_of, study, across, up):
+@pytest.mark.parametrize(
+    ("across", "up", "grid"), [("one-way delay", "flows", "fine"), ("rate", "loss", "fine"), ("loss", "rate", "quick")]
+)
+def test_every_cell_of_a_map_has_the_colour_of_what_recommend_advises(page_of, study, across, up, grid):
     page = page_of(study)
     type_in(page, rate_mbps=9, queue_packets=200)
     page.select_option("#across", label=across)
     page.select_option("#up", label=up)
+    settle(page)
     cells = page.evaluate(
-        """() => drawnMap.cells.flatMap((own, column) => own.map(({ codes }, row) => {
+        """(grid) => (grid === "quick" && updateMap(), drawnMap.cells).flatMap((own, column) =>
+        own.map(({ codes }, row) => {
           const { xs, ys } = drawnMap.frame;
           const centre = new DOMPoint((xs[column] + xs[column + 1]) / 2, (ys[row] + ys[row + 1]) / 2);
           const paths = [...document.querySelectorAll("#map [fill-opacity]")].filter((p) => p.isPointInFill(centre));
           return [...codes, paths.map((path) => path.getAttribute("fill")).join()];
-        }))"""
+        }))""",
+        grid,
     )
     cells = pd.DataFrame(cells, columns=[*loop.Settings().space.varying, "color"])
     advised = loop.recommend(study, cells.drop(columns="color")).best_scheme
@@ -213,6 +222,7 @@ def assert_cell_is_read_rightly(page, study):
 def place_in_map(page, queue_packets, flows):
     page.select_option("#across", label="queue")
     page.select_option("#up", label="flows")
+    settle(page)
     frame = page.evaluate("drawnMap.frame")
     x = frame["left"] + (frame["right"] - frame["left"]) * np.log(queue_packets / 10) / np.log(100)
     return {"x": x, "y": frame["bottom"] - (frame["bottom"] - frame["top"]) * (flows - 0.5) / 4}
@@ -253,6 +263,7 @@ def test_back_and_forward_keep_the_menus_and_the_charts_in_step(page_of, study):
     page = page_of(study)
 
     def shown():
+        settle(page)
         page.wait_for_function("[...document.querySelectorAll('#ale .chart')].every((own) => !own.view._running)")
         controls = [page.input_value(own) for own in ("#across", "#up", "#round", "#at-rate_mbps")]
         titles = [page.locator(f"{menu} option:checked").text_content() for menu in ("#across", "#up")]

@@ -16,9 +16,10 @@ from scenarios.features import Choice, Varying
 from scenarios.network import WHOLE_NUMBERS, Network
 from scenarios.wording import amount, axis_title, scheme_name, term
 
-# Along each side of the map. The browser evaluates the model in every cell at every change, so a space of more than
-# the usual inputs, whose model is larger, gets fewer.
-MOST_CELLS, FEWEST_CELLS = 32, 16
+# Along each side of the map. The browser evaluates the model in every cell, so at a change it first draws a quick map.
+# A space of more than the usual inputs has a larger model, and gets fewer quick cells.
+CELLS = 44
+MOST_QUICK_CELLS, FEWEST_QUICK_CELLS = 18, 10
 USUAL_INPUTS = 6
 MAX_STRIPS = 8
 LEADING_METRICS = (3, 5)
@@ -30,7 +31,7 @@ def explorer_data(folder: Path, settings: Settings, model: Model, opening: Slice
     features = []
     for (name, feature), code in zip(settings.space.varying.items(), opening.network.tolist(), strict=True):
         own = {"opening": code, "has_strip": name in ranked[:MAX_STRIPS]}
-        features.append(_feature(name, feature, settings, _cells(model)) | own)
+        features.append(_feature(name, feature, settings, _quick_cells(model)) | own)
     metrics = [scale.name for scale in model.schemes.scales] if model.schemes else []
     leading = leading_metrics(metrics, model.rule)
     colors = scheme_colors(outcomes)
@@ -58,9 +59,9 @@ def leading_metrics(names: list[str], rule: LabelRule) -> list[str]:
     return ranked[: min(max(len(rule.needed_metrics), fewest), most)]
 
 
-def _cells(model: Model) -> int:
+def _quick_cells(model: Model) -> int:
     growth = (len(model.space.input_names) + 2 * USUAL_INPUTS) / (3 * USUAL_INPUTS)  # a third of the work grows
-    return round(min(max(MOST_CELLS / growth**0.5, FEWEST_CELLS), MOST_CELLS))
+    return round(min(max(MOST_QUICK_CELLS / growth**0.5, FEWEST_QUICK_CELLS), MOST_QUICK_CELLS))
 
 
 def _words(name: str) -> dict[str, Any]:
@@ -68,10 +69,9 @@ def _words(name: str) -> dict[str, Any]:
     return {"name": name, "word": word, "unit": unit, "factor": factor, "title": axis_title(name)}
 
 
-def _feature(name: str, feature: Varying, settings: Settings, cells: int) -> dict[str, Any]:
+def _feature(name: str, feature: Varying, settings: Settings, quick_cells: int) -> dict[str, Any]:
     axis = feature.axis
-    codes, edges = cells_of(feature, cells)
-    described = _words(name) | axis.model_dump() | {"cells": codes.tolist(), "edges": edges.tolist()}
+    described = _words(name) | axis.model_dump() | _grid(feature, CELLS) | {"quick": _grid(feature, quick_cells)}
     described["studied_low"] = settings.space.studied(name)[0]
     if isinstance(feature, Choice):
         choices = [amount(name, choice) for choice in feature.choices]
@@ -80,7 +80,7 @@ def _feature(name: str, feature: Varying, settings: Settings, cells: int) -> dic
             "title": term(name)[0],
             "choices": choices,
             "options": [network_option(name) + shlex.quote(str(choice)) for choice in feature.choices],
-            "ticks": list(zip(axis.to_unit(codes).tolist(), choices, strict=True)),
+            "ticks": list(zip(axis.to_unit(described["cells"]).tolist(), choices, strict=True)),
         }
     ticks = round_ticks(axis)
     return described | {
@@ -88,6 +88,11 @@ def _feature(name: str, feature: Varying, settings: Settings, cells: int) -> dic
         "limits": _limits(name) if settings.traits.knows_networks else {},
         "ticks": [[float(axis.to_unit(tick)), f"{tick * term(name)[2]:,.12g}"] for tick in ticks],
     }
+
+
+def _grid(feature: Varying, count: int) -> dict[str, list[float]]:
+    codes, edges = cells_of(feature, count)
+    return {"cells": codes.tolist(), "edges": edges.tolist()}
 
 
 def _limits(name: str) -> dict[str, Any]:

@@ -4,12 +4,16 @@ const FONT_PX = 12;
 const LETTER_PX = 6.8; // a generous mean width, by which text is laid out without being measured
 const LINE_PX = 20;
 
-let drawnMap = null; // { cells, frame }: the cells are by column and then row, from the lower left
-let cursor = null; // [column, row] of the cell that the reader points at
+const REST_MS = 80; // after a change, before the fine map is worked out
 
-function sliceThrough({ codes, across, up }) {
-  const rowCodes = cellCodes(features[up], codes[up]);
-  return cellCodes(features[across], codes[across]).map((x) =>
+let lastChange = 0; // counts them
+let drawnMap = null; // { axes, cells, frame }: the cells are by column and then row, from the lower left
+let cursor = null; // [column, row] of the cell that the reader points at, if any
+
+/** For each column of the map, a function that works out its cells. `axes` are the two features, with their grids. */
+function columnsOf({ codes, across, up }, axes) {
+  const rowCodes = cellCodes(axes.up, codes[up]);
+  return cellCodes(axes.across, codes[across]).map((x) => () =>
     rowCodes.map((y) => {
       const own = replaced(replaced(codes, across, x), up, y);
       const nearest = own.map((code, column) => clamp(code, features[column].low, features[column].high));
@@ -131,7 +135,7 @@ function areaNames(cells, frame) {
   return svg("g", { class: "names", "text-anchor": "middle", "font-weight": 600, ...halo }, ...names);
 }
 
-function axes(across, up, frame) {
+function axisMarks({ across, up }, frame) {
   const marks = [];
   let usedUpTo = -Infinity;
   for (const [position, text] of across.ticks) {
@@ -160,29 +164,52 @@ function axes(across, up, frame) {
 }
 
 /** Where the plot lies in the picture, and how positions on [0, 1], cells and pixels turn into each other. */
-function frameOf({ codes, across, up }, width, top) {
+function frameOf({ codes, across, up }, axes, width, top) {
   const longestTick = Math.max(...features[up].ticks.map(([, text]) => text.length));
   const left = Math.round(Math.min(LETTER_PX * longestTick + 10, 0.35 * width));
   const [right, bottom] = [width - 8, top + Math.round(clamp(0.58 * width, 250, 380))];
   const x = (position) => Math.round(left + position * (right - left));
   const y = (position) => Math.round(bottom - position * (bottom - top));
-  const [xs, ys] = [features[across].edges.map(x), features[up].edges.map(y)];
+  const [xs, ys] = [axes.across.edges.map(x), axes.up.edges.map(y)];
   return {
     ...{ width, left, right, top, bottom, x, y, xs, ys },
     marker: [x(toUnit(features[across], codes[across])), y(toUnit(features[up], codes[up]))],
     cellAt: (px, py) => [
-      cellAt(features[across], (px - left) / (right - left)),
-      cellAt(features[up], (bottom - py) / (bottom - top)),
+      cellAt(axes.across, (px - left) / (right - left)),
+      cellAt(axes.up, (bottom - py) / (bottom - top)),
     ],
   };
 }
 
-function drawMap() {
+/** Draws a quick map at once, and a fine one unless the reader changes something meanwhile. */
+async function updateMap() {
+  const thisChange = ++lastChange;
+  const axes = { across: features[state.across], up: features[state.up] };
+  const quickAxes = { across: { ...axes.across, ...axes.across.quick }, up: { ...axes.up, ...axes.up.quick } };
+  drawMap(quickAxes, columnsOf(state, quickAxes).map((workOut) => workOut()));
+  pointAt(null);
+  byId("map").dataset.grid = "quick";
+
+  const cells = [];
+  for (const workOut of columnsOf(state, axes)) {
+    await new Promise((resume) => setTimeout(resume, cells.length ? 0 : REST_MS));
+    if (thisChange !== lastChange) return;
+    cells.push(workOut());
+  }
+  const pointed = cursor && drawnMap.cells[cursor[0]][cursor[1]].codes;
+  drawMap(axes, cells);
+  pointAt(pointed && placeOf(pointed));
+  byId("map").dataset.grid = "fine";
+}
+
+/** The column and the row of the cell that holds a network. */
+const placeOf = (codes) =>
+  ["across", "up"].map((side) => cellAt(drawnMap.axes[side], toUnit(drawnMap.axes[side], codes[state[side]])));
+
+function drawMap(axes, cells) {
   const width = byId("map").clientWidth;
-  const [across, up] = [features[state.across], features[state.up]];
-  const cells = sliceThrough(state);
   const key = legend(width);
-  const frame = frameOf(state, width, key.height + 30);
+  const frame = frameOf(state, axes, width, key.height + 30);
   const others = footer(state, width, frame.bottom + 44);
   const height = frame.bottom + 44 + others.height;
   const [cx, cy] = frame.marker;
@@ -192,7 +219,7 @@ function drawMap() {
     key.node,
     areas(cells, frame),
     areaNames(cells, frame),
-    axes(across, up, frame),
+    axisMarks(axes, frame),
     others.node,
     svg("circle", { cx, cy, r: 6, fill: "white", stroke: "black", "stroke-width": 2.5 }),
     svg("rect", { id: "cursor", fill: "none", stroke: "currentColor", "stroke-width": 2 }),
@@ -201,15 +228,14 @@ function drawMap() {
   byId("map").replaceChildren(picture);
   byId("across").value = state.across;
   byId("up").value = state.up;
-  drawnMap = { cells, frame };
-  pointAt(null);
+  drawnMap = { axes, cells, frame };
 }
 
 /** Shows a cell's values and every scheme's chance there. With null, that is the cell of the reader's network. */
 function pointAt(place) {
   const { cells, frame } = drawnMap;
-  cursor = place ?? [state.across, state.up].map((own) => cellAt(features[own], toUnit(features[own], state.codes[own])));
-  const [column, row] = cursor;
+  cursor = place;
+  const [column, row] = place ?? placeOf(state.codes);
   const { codes, best, chances } = cells[column][row];
   const [width, height] = [frame.xs[column + 1] - frame.xs[column], frame.ys[row] - frame.ys[row + 1]];
   filled(byId("cursor"), { x: frame.xs[column], y: frame.ys[row + 1], width, height, opacity: place ? 1 : 0 }, []);
@@ -238,6 +264,7 @@ function pointWith(event) {
 }
 
 function moveNetworkToCursor() {
+  if (!cursor) return;
   const { codes } = drawnMap.cells[cursor[0]][cursor[1]];
   change({ codes }, byId("map"));
   commit();
@@ -249,7 +276,7 @@ function pointWithKey(event) {
   if (!step || event.altKey || event.metaKey) return;
   event.preventDefault();
   const counts = [drawnMap.cells.length, drawnMap.cells[0].length];
-  pointAt(cursor.map((index, axis) => clamp(index + step[axis], 0, counts[axis] - 1)));
+  pointAt((cursor ?? placeOf(state.codes)).map((index, axis) => clamp(index + step[axis], 0, counts[axis] - 1)));
 }
 
 if (byId("map")) {
@@ -265,8 +292,8 @@ if (byId("map")) {
   map.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && pointAt(null));
   map.addEventListener("click", (event) => pointWith(event) && moveNetworkToCursor());
   map.addEventListener("keydown", pointWithKey);
-  onChange(["codes", "across", "up"], drawMap);
-  onResize(map, drawMap);
+  onChange(["codes", "across", "up"], updateMap);
+  onResize(map, updateMap);
   addSaveButtons(map, () => {
     const picture = map.firstChild.cloneNode(true);
     picture.querySelector("#cursor").remove();
