@@ -80,7 +80,7 @@ def _feature(name: str, feature: Varying, settings: Settings, quick_cells: int) 
             "title": term(name)[0],
             "choices": choices,
             "options": [network_option(name) + shlex.quote(str(choice)) for choice in feature.choices],
-            "ticks": list(zip(axis.to_unit(described["cells"]).tolist(), choices, strict=True)),
+            "ticks": list(zip(axis.to_unit(range(len(choices))).tolist(), choices, strict=True)),
         }
     ticks = round_ticks(axis)
     return described | {
