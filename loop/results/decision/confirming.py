@@ -17,7 +17,7 @@ import numpy as np
 
 from emulators.base import Emulator
 from emulators.launch import Launcher, Request
-from emulators.registry import SIMULATOR, USERS_OWN
+from emulators.registry import EMULATORS, SIMULATOR, USERS_OWN
 from loop.core.prediction_powered import UNSEEN_ERROR, Predictions, powered_mean
 from loop.core.progress import Progress
 from loop.core.settings import Settings
@@ -226,7 +226,7 @@ def _predictor(outlook: Outlook, draws: Draws, proof: Proof, folder: Path, progr
             count = int(np.clip(SIMULATED_PER_PAIR * len(draws.pairs), *SIMULATED_LIMITS))
             others = _draws(outlook, stream=1, count=count)
             try:
-                settings = _settings_for(outlook, SIMULATOR)
+                settings = _settings_for(outlook, SIMULATOR).changed(controllers=proof.host.get("controllers"))
                 launcher = _launcher(settings, proof.simulator, [*draws.pairs, *others.pairs])
                 launcher.check()
                 own_folder = folder / f"{SIMULATOR}-{launcher.emulator.version}"
@@ -263,7 +263,8 @@ def _settings_for(outlook: Outlook, emulator: str) -> Settings:
     candidate, *rivals = [outlook.schemes[index] for index in np.union1d(outlook.expected.chosen, outlook.incumbent)]
     tie_margin = rule.tie_margin if candidate == rule.candidate else 0.0
     label = rule.model_dump() | {"candidate": candidate, "rivals": rivals, "tie_margin": tie_margin}
-    parameters = {scheme: given for scheme, given in study.schemes.items() if scheme in (candidate, *rivals)}
+    runnable = EMULATORS[emulator].schemes or study.schemes
+    parameters = {scheme: given for scheme, given in study.schemes.items() if scheme in runnable}
     return Settings.parse(
         {"emulator": emulator, "seed": study.seed, "space": study.space, "label": label, "schemes": parameters}
     )

@@ -17,7 +17,9 @@ from scenarios.errors import InputError, located, require_known
 from scenarios.features import Floats, Mask
 from scenarios.population import Indices, Population, thinned
 
-MAX_NETWORKS = 100_000  # that the model is asked about; a larger table is sampled, and the interval allows for that
+# A larger table is sampled, and the interval allows for that.
+MAX_SESSIONS = 50_000
+MAX_NETWORKS = 100_000  # that the model is asked about
 MIN_GROUP_SHARE = 0.03  # of such a sample
 
 
@@ -103,7 +105,7 @@ class Outlook:
 def _affordable_rows(sessions: Sessions) -> tuple[Indices, Floats]:
     """Small groups are sampled more densely, and their rows then weigh less."""
     population = sessions.population
-    count = round(MAX_NETWORKS / draws_of(population.codes).mean())
+    count = min(round(MAX_NETWORKS / draws_of(population.codes).mean()), MAX_SESSIONS)
     densities = np.ones(len(population))
     if sessions.groups:
         group_shares = np.bincount(sessions.groups.of_row, population.shares)
