@@ -15,6 +15,7 @@ from scenarios.tables import TableSource, column_key
 from scenarios.units import MBPS, PACKETS
 from scenarios.wording import amount
 
+TOTAL_WORDS = ("total", "totals", "grand_total", "sum")
 USUAL_WEIGHT_NAMES = ("weight", "weights", "count", "sessions", "calls", "users", "minutes")
 
 
@@ -53,6 +54,13 @@ class SessionTable:
 
     def __len__(self) -> int:
         return len(self.conditions)
+
+    def refuse_total_row(self) -> None:
+        """A spreadsheet's last line may sum the others, and would then count as half of all the weight."""
+        table = self.conditions.table
+        for cell in table.cells[-1] if len(table) > 1 else ():
+            if isinstance(cell, str) and column_key(cell) in TOTAL_WORDS:
+                raise InputError(f"{table.place(len(table) - 1)}: {cell!r} looks like a summary row; remove it")
 
     def notes(self, space: Space, also: Collection[str] = ()) -> list[str]:
         """Which columns were used, and which unknown values the study can only assume."""

@@ -92,6 +92,7 @@ def read_population(given: Any, features: dict[str, Feature], usual: Space, *, k
         columns=columns,
         weight=weight,
     )
+    sessions.refuse_total_row()
     counted = np.flatnonzero(sessions.weights > 0).tolist()
     derived = {}
     for name, values in sessions.values.items():

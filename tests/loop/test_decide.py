@@ -134,6 +134,7 @@ def test_groups_and_sessions_outside_the_space_are_counted_apart(toy):
 def test_thousands_of_groups_are_joined_or_put_in_bands(toy):
     sessions = sessions_around([0.5] * 3, 0.2, count=3000)
     sessions["site"] = np.where(sessions.index < 600, "big", "site " + sessions.index.astype(str))
+    sessions.loc[100:300, "site"] = "BIG"
     assert [g["name"] for g in loop.decide(toy, sessions, by="site")["groups"]] == ["big", "(2,400 small groups)"]
     bands = loop.decide(toy, sessions, by="x")["groups"]
     assert [group["share"] for group in bands] == pytest.approx([0.2] * 5, abs=0.01)
@@ -146,6 +147,7 @@ def test_thousands_of_groups_are_joined_or_put_in_bands(toy):
         ([1, None], {"weight": "w"}, "row 2: the weight 'w' is empty"),
         ([0, 0], {"weight": "w"}, "0 in every row"),
         ([1, "many"], {"weight": "w"}, "row 2: w: 'many' is not a number"),
+        (["wifi", "Total"], {}, "row 2: 'Total' looks like a summary row"),
         ([1, 1], {"weight": "ww"}, "'ww' is missing"),
         ([1, 1], {"by": "site"}, "--by: .*'site' is missing"),
         ([1, 1], {"incumbent": "d"}, "--incumbent: unknown scheme 'd'"),

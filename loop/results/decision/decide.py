@@ -158,6 +158,7 @@ def _sessions(
 
     space, knows_networks = settings.space, settings.traits.knows_networks
     table = SessionTable.read(source, space, knows_networks=knows_networks, columns=columns, weight=weight)
+    table.refuse_total_row()
     cells = table.conditions.table
     with located("--by"):
         group_header = cells.header(by) if by else None

@@ -1,5 +1,7 @@
 """The groups that a column of the user's divides the sessions into."""
 
+import unicodedata
+
 import numpy as np
 
 from loop.core.sessions import Grouping
@@ -34,8 +36,15 @@ def grouping_by(table: Table, header: str, weights: Floats) -> Grouping:
 
 
 def _indexed(texts: list[str]) -> tuple[list[str], Indices]:
-    index_of = {text: index for index, text in enumerate(dict.fromkeys(texts))}
-    return list(index_of), np.array([index_of[text] for text in texts])
+    """Texts that differ only in letter case or in their Unicode form are one group, under its first spelling."""
+    names: list[str] = []
+    index_of_key: dict[str, int] = {}
+    index_of = {}
+    for text in dict.fromkeys(texts):
+        index_of[text] = index_of_key.setdefault(unicodedata.normalize("NFKC", text).casefold(), len(names))
+        if index_of[text] == len(names):
+            names.append(text)
+    return names, np.array([index_of[text] for text in texts])
 
 
 def _numbers(table: Table, header: str) -> Floats | None:

@@ -172,7 +172,7 @@ def _group_table(title: str, heading: str, groups: list[Group], decision: Decisi
     has_unanswered = any(group.unanswered_share for group in groups)
     rows = [[heading, "share", "gain", *map(metric_title, metrics)]]
     for group in groups:
-        row = [" ".join(group.name.split()), _share_cell(group.share), gain_words(group.gain) if group.schemes else "-"]
+        row = [_printable(group.name), _share_cell(group.share), gain_words(group.gain) if group.schemes else "-"]
         for name in metrics:
             row.append(f"{metric_cell(name, group.before.get(name))} → {metric_cell(name, group.after.get(name))}")
         rows.append(row)
@@ -184,6 +184,11 @@ def _group_table(title: str, heading: str, groups: list[Group], decision: Decisi
         cells = ["chosen", *map(_mix_words, groups)]
         lines = [f"{line}  {cell}".rstrip() for line, cell in zip(lines, cells, strict=True)]
     return [f"{title}:", *(f"  {line}" for line in lines)]
+
+
+def _printable(name: str) -> str:
+    """A user's text must not move the terminal's cursor."""
+    return "".join(letter if letter.isprintable() else " " for letter in name)
 
 
 def _share_cell(share: float) -> str:
