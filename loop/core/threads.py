@@ -1,6 +1,7 @@
 """Spreads NumPy's work over the cores. Each call stays single-threaded, so results do not depend on their number."""
 
 import contextlib
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -19,7 +20,9 @@ def in_threads(function: Callable[..., Result], *arguments: Iterable[Any]) -> li
     """Like `map`. Joblib's own threads poll for results, which costs more than these short calls do."""
     threads = ThreadPoolExecutor(_cores())
     try:
-        return list(threads.map(function, *arguments))
+        # scikit-learn resets the process's warning filters in each call. In threads, that makes it warn of nothing.
+        with warnings.catch_warnings(record=True):
+            return list(threads.map(function, *arguments))
     finally:
         threads.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, nobody wants the rest
 
