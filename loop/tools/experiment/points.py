@@ -25,6 +25,15 @@ def neighbours(centres: Floats, rng: np.random.Generator) -> Floats:
     return np.where(rng.random(centres.shape) < JUMP_CHANCE, jumps, np.clip(centres + steps, 0, 1))
 
 
+def with_one_redrawn(centres: Floats, rng: np.random.Generator) -> Floats:
+    """One for each centre, in which a single feature has a random value. The features take turns."""
+    count, features = centres.shape
+    columns = (np.arange(count) + rng.integers(features)) % features
+    redrawn = centres.copy()
+    redrawn[np.arange(count), columns] = with_ends(count, 1, rng)[:, 0]
+    return redrawn
+
+
 def rounded(space: Space, codes: Floats, tolerance: float) -> Floats:
     """Codes with as few digits as the tolerance allows, which is a share of each range."""
     near = codes.copy()

@@ -18,6 +18,7 @@ from scenarios.space import Space
 DRAWS = 32
 INDUCING_POINTS = 400
 COMMON_SHARE = 0.3  # of the variance, which is the same in every network
+SETTING_RELEVANCE = 2.0  # expected of a parameter, against a feature: the user chose it because it matters
 LEAST_SCALE = 1e-4
 LEAST_NOISE = 0.15
 
@@ -34,7 +35,7 @@ class GainModel:
         self._scale = max(float(np.sqrt(np.mean(values**2))), LEAST_SCALE)
         width = settings.shape[1]
         inputs = np.hstack([parameters.space.encode(settings), space.encode(networks)])
-        all_directions = linalg.block_diag(np.eye(width), directions(space))
+        all_directions = linalg.block_diag(SETTING_RELEVANCE * np.eye(width), directions(space))
         kernel = gaussian_process.tune(inputs, values / self._scale, all_directions, 1.0, rng)
         self._settings_metric, self._networks_metric = kernel.metric[:width, :width], kernel.metric[width:, width:]
 

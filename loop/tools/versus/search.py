@@ -1,7 +1,8 @@
 """Looks for the networks in which the new scheme does worst.
 
-Each round spends its pairs in four ways: at random, where a draw of the Gaussian process is lowest (Thompson
-sampling), near the worst networks so far, and on those again with other seeds. It moves from the first to the last.
+Each round spends its pairs in five ways: at random; where a draw of the Gaussian process is lowest (Thompson
+sampling); on the worst networks so far with one feature changed; near them; and on them again, with other seeds.
+Its weight moves from the first to the last.
 """
 
 import numpy as np
@@ -15,9 +16,10 @@ from scenarios.features import Floats
 MOST_ROUNDS = 14
 LEAST_BATCH = 6
 # Shares of a batch, in the first round and in the last. Neighbours get the rest.
-RANDOM_SHARES = (0.35, 0.0)
-THOMPSON_SHARES = (0.4, 0.1)
-REPEAT_SHARES = (0.05, 0.45)
+RANDOM_SHARES = (0.25, 0.0)
+THOMPSON_SHARES = (0.35, 0.05)
+REDRAWN_SHARES = (0.25, 0.1)
+REPEAT_SHARES = (0.0, 0.35)
 CANDIDATES = 1500
 NEIGHBOURS = 16  # among which the process picks one
 ELITE = 8  # the worst networks, of which a share are repeated and have their neighbours tried
@@ -52,8 +54,11 @@ def _next_batch(
     repeats = _repeats(landscape, bottoms, share_of_batch(REPEAT_SHARES))
     by_thompson = _lowest_of_draws(landscape, anywhere[count:], share_of_batch(THOMPSON_SHARES))
     at_random = anywhere[: share_of_batch(RANDOM_SHARES)]
-    nearby = _near_the_worst(landscape, networks, bottoms, count, rng)
-    new_networks = np.concatenate([by_thompson, at_random, nearby])[: count - len(repeats)]
+    # The process cannot foresee a cliff in a feature that has not mattered so far, so it has no say in these.
+    centres = _among_the_worst(landscape, networks, bottoms, share_of_batch(REDRAWN_SHARES), rng)
+    redrawn = networks.nearest(points.with_one_redrawn(centres, rng))
+    nearby = _best_neighbours(landscape, networks, _among_the_worst(landscape, networks, bottoms, count, rng), rng)
+    new_networks = np.concatenate([by_thompson, redrawn, at_random, nearby])[: count - len(repeats)]
     return np.concatenate([repeats, networks.rounded(new_networks)])
 
 
@@ -84,14 +89,20 @@ def _lowest_of_draws(landscape: Landscape, candidates: Floats, count: int) -> Fl
     return candidates[list(dict.fromkeys(ranked.ravel().tolist()))[:count]]
 
 
-def _near_the_worst(
+def _among_the_worst(
     landscape: Landscape, networks: Networks, bottoms: list[int], count: int, rng: np.random.Generator
 ) -> Floats:
+    """Points of the unit cube: mostly of the very worst networks, and some of the other valleys."""
     rows = np.minimum(rng.geometric(2 / ELITE, count), len(landscape.codes)) - 1
     if len(bottoms) > 1:
         rows = np.where(rng.random(count) < OTHER_VALLEYS_SHARE, rng.choice(bottoms[1:], count), rows)
-    centres = np.repeat(networks.space.to_unit(landscape.codes[rows]), NEIGHBOURS, axis=0)
-    candidates = networks.nearest(points.neighbours(centres, rng))
+    return networks.space.to_unit(landscape.codes[rows])
+
+
+def _best_neighbours(landscape: Landscape, networks: Networks, centres: Floats, rng: np.random.Generator) -> Floats:
+    """For each centre, the lowest of some neighbours in one draw of the process."""
+    count = len(centres)
+    candidates = networks.nearest(points.neighbours(np.repeat(centres, NEIGHBOURS, axis=0), rng))
     heights = landscape.draws(candidates).reshape(count, NEIGHBOURS, DRAWS)
     own_draw = heights[np.arange(count), :, np.arange(count) % DRAWS]
     return np.asarray(candidates.reshape(count, NEIGHBOURS, -1)[np.arange(count), own_draw.argmin(axis=1)])
