@@ -150,7 +150,7 @@ def compare_searches(given):
         lead = table[other] - table.versus
         count = int((means.versus <= means[other]).sum())
         print(
-            f"As bad as {other} on {count} of {len(means)}; worse by {lead.mean():.3f} ± {lead.sem():.3f} on average."
+            f"As bad as {other} on {count} of {len(means)}; its network is {lead.mean():.3f} ± {lead.sem():.3f} lower."
         )
 
 

@@ -251,6 +251,8 @@ def test_a_finding_of_sim_counts_only_if_the_other_emulator_confirms_it(tmp_path
     assert result["gate"]["passed"] == (difference == 0)
     assert len(rig.calls) == 2 * REAL_PAIRS
     assert result["runs"] <= 80
+    written = finding["command"].partition("--study=")[2]  # since the variant was given in no file
+    assert loop.Settings.read(written).schemes == tomllib.loads(SMALL)["schemes"]
 
 
 def test_a_rig_that_fails_cannot_pass_the_gate(tmp_path):
