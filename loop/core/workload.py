@@ -6,7 +6,7 @@ from typing import Any
 
 from emulators.registry import EMULATORS
 from scenarios.checked import fold, fold_keys
-from scenarios.errors import InputError, unknown
+from scenarios.errors import unknown
 from scenarios.network import BULK, VIDEO
 from scenarios.presets import preset_text
 from scenarios.space import Space
@@ -21,11 +21,12 @@ def with_workload(given: Mapping[str, Any]) -> dict[str, Any]:
     traits = EMULATORS.get(str(fold(given.get("emulator"))))
     space = given.get("space")
     features = space.dump() if isinstance(space, Space) else fold_keys(space)
-    stated = features.get("workload") if isinstance(features, Mapping) else None
-    workload = fold(given.pop("workload", None) or stated or (traits.workloads[0] if traits else BULK))
+    stated = fold(features.get("workload")) if isinstance(features, Mapping) else None
+    named = given.pop("workload", None)
+    if named is None and stated not in (None, BULK, VIDEO):
+        return given  # a feature of the user's own has that name, and an emulator that cannot run it says so
+    workload = fold(named or stated or (traits.workloads[0] if traits else BULK))
     if workload not in (BULK, VIDEO):
-        if isinstance(workload, Mapping):
-            raise InputError("workload: a study has one workload, since the schemes are judged differently under each")
         raise unknown("workload", str(workload), (BULK, VIDEO))
     if workload == BULK:
         return given | {"space": {**features, "workload": BULK}} if stated else given

@@ -52,3 +52,10 @@ def test_the_video_study_finds_where_scream2_wins(tmp_path):
     assert loop.recommend(tmp_path, competing_flows=0, **clean).best_scheme[0] == "scream2"
     assert loop.recommend(tmp_path, competing_flows=1, **clean).best_scheme[0] != "scream2"
     assert {"video_mbps", "video_delay_p95_ms", "freeze_share"} <= set(loop.export(tmp_path, runs=True))
+
+
+def test_a_feature_of_the_users_own_may_still_be_called_workload():
+    space = {"x": {"low": 0, "high": 1}, "workload": {"choices": ["web", "video"]}}
+    settings = Settings.parse({"emulator": "command", "space": space})
+    assert list(settings.space.varying) == ["x", "workload"]
+    assert settings.label.objective == "ratio"
