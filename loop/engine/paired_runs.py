@@ -11,20 +11,19 @@ from emulators.launch import Launcher, seed_of
 from loop.core.measurements import Measurements
 from loop.core.progress import Progress
 from loop.core.settings import Settings
-from loop.core.states import LABEL_ONLY, Role, RunState
-from loop.engine.closed_loop import Loop
+from loop.engine.draws import DrawLoop
 from loop.engine.launching import drive
 from loop.engine.wanted import WantedRun
 from loop.storage import database, resuming
 from loop.storage.ledger import Ledger
-from loop.storage.rows import RunRow, conditions_text
+from loop.storage.rows import RunRow
 from scenarios.errors import InputError
 from scenarios.features import Floats
 from scenarios.network import Scenario
 
 
 class Pair(NamedTuple):
-    number: int  # of the draw, which is stored as the scenario's round; one network may be drawn many times
+    draw: int
     scenario: Scenario
     new: str
     old: str
@@ -34,13 +33,11 @@ Plan = Callable[[Sequence[Pair]], Sequence[Pair]]
 """Given the pairs that were wanted so far, which are all finished: those that are wanted now."""
 
 
-class PairedLoop(Loop):
+class PairedLoop(DrawLoop):
     """A run is kept under its draw and its scheme, so it serves again when other schemes are compared there."""
 
     def __init__(self, ledger: Ledger, launcher: Launcher, progress: Progress) -> None:
-        super().__init__(ledger, progress=progress)
-        self.launcher = launcher
-        self._ids = {(row.round, row.conditions): row.id for row in ledger.rows}
+        super().__init__(ledger, launcher, progress)
         self._pairs: Sequence[Pair] = []
         self._plan: Plan = lambda pairs: pairs
 
@@ -69,7 +66,7 @@ class PairedLoop(Loop):
         return wanted
 
     def is_finished(self, pair: Pair) -> bool:
-        return _key(pair) in self._ids and not self._unfinished([pair])
+        return self._is_entered(pair) and not self._unfinished([pair])
 
     def differences(self, pairs: Sequence[Pair]) -> Floats:
         """The new scheme's score less the old one's, as if there were no others. NaN if the runs cannot tell."""
@@ -78,36 +75,25 @@ class PairedLoop(Loop):
         old = [rule.schemes.index(pair.old) for pair in pairs]
         is_paired = np.zeros((len(pairs), len(rule.schemes)), bool)
         is_paired[rows, new] = is_paired[rows, old] = True
-        every = self.ledger.measurements[[self._ids[_key(pair)] for pair in pairs]]
+        every = self.ledger.measurements[[self._id_of(pair) for pair in pairs]]
         metrics = {name: np.where(is_paired, values, np.nan) for name, values in every.metrics.items()}
         paired = Measurements(metrics, every.has_result & is_paired, every.has_failed & is_paired, every.flows)
         scores = rule.scores(paired)
         return np.asarray(scores[rows, new] - scores[rows, old])
 
     def runs(self, pairs: Sequence[Pair]) -> list[RunRow]:
-        return [self.ledger.runs[self._ids[_key(pair)], scheme] for pair in pairs for scheme in (pair.new, pair.old)]
+        return [self.ledger.runs[self._id_of(pair), scheme] for pair in pairs for scheme in (pair.new, pair.old)]
 
     def forget_failures(self, pairs: Sequence[Pair]) -> None:
         """For when the set-up was broken, so that they are asked for again."""
-        failed = [run for run in self.runs(pairs) if run.state.is_failure]
-        self.ledger.record([run._replace(state=RunState.INTERRUPTED) for run in failed])
-
-    def _enter(self, pairs: Sequence[Pair]) -> None:
-        if fresh := [pair for pair in pairs if _key(pair) not in self._ids]:
-            scenarios, numbers = [pair.scenario for pair in fresh], [pair.number for pair in fresh]
-            ids = self.ledger.add(scenarios, Role.VALIDATION, 0, round=numbers, plan=[LABEL_ONLY] * len(fresh))
-            self._ids |= dict(zip(map(_key, fresh), ids, strict=True))
+        self._ask_again(self.runs(pairs))
 
     def _unfinished(self, pairs: Sequence[Pair]) -> list[WantedRun]:
         wanted = []
         for pair in pairs:
-            scenario_id = self._ids[_key(pair)]
+            scenario_id = self._id_of(pair)
             for scheme in (pair.new, pair.old):
                 if not self.ledger.state(scenario_id, scheme).is_finished:
-                    seed = seed_of(self.ledger.settings.seed, "paired", pair.number, scheme)
+                    seed = seed_of(self.ledger.settings.seed, "paired", pair.draw, scheme)
                     wanted.append(WantedRun(scenario_id, pair.scenario, scheme, seed))
         return wanted
-
-
-def _key(pair: Pair) -> tuple[int, str]:
-    return pair.number, conditions_text(pair.scenario)

@@ -11,13 +11,12 @@ from emulators.base import Outcome
 from emulators.launch import Launcher, Request, seed_of
 from loop.core.measurements import Measurements
 from loop.core.progress import QUIET, Progress
-from loop.core.states import LABEL_ONLY, Role, RunState
-from loop.engine.closed_loop import Loop
+from loop.engine.draws import DrawLoop
 from loop.engine.forecast import PACKING
 from loop.engine.launching import launch
 from loop.engine.wanted import WantedRun
 from loop.storage.ledger import Ledger
-from loop.storage.rows import RunRow, conditions_text
+from loop.storage.rows import RunRow
 from scenarios.errors import InputError
 from scenarios.features import Floats
 from scenarios.network import Scenario
@@ -30,16 +29,14 @@ class Trial(NamedTuple):
     scheme: str
 
 
-class TrialLoop(Loop):
+class TrialLoop(DrawLoop):
     """A trial whose run is in the store is not made again, but counts in `runs_used` all the same.
 
     So a result does not depend on how often the command was interrupted.
     """
 
     def __init__(self, ledger: Ledger, launcher: Launcher, progress: Progress) -> None:
-        super().__init__(ledger, progress=progress)
-        self.launcher = launcher
-        self._ids = {(row.round, row.conditions): row.id for row in ledger.rows}
+        super().__init__(ledger, launcher, progress)
         self._wanted: dict[tuple[int, str], WantedRun] = {}
         self._used: set[tuple[int, str]] = set()
         self._replays = 0
@@ -104,27 +101,16 @@ class TrialLoop(Loop):
 
     def broken(self, what_is_wrong: str, runs: Sequence[RunRow]) -> InputError:
         """The error for a set-up that gives no results. Its failed runs are asked for again next time."""
-        failed = [run for run in runs if run.state.is_failure]
-        self.ledger.record([run._replace(state=RunState.INTERRUPTED) for run in failed])
+        failed = self._ask_again(runs)
         last = "".join(f"; the last failure was {run.scheme}, {failure_words(run)}" for run in failed[-1:])
         return InputError(f"{self.emulator}: {what_is_wrong}{last}")
 
-    def _enter(self, trials: Sequence[Trial]) -> None:
-        if fresh := {key: trial for trial in trials if (key := _key(trial)) not in self._ids}:
-            scenarios, draws = [trial.scenario for trial in fresh.values()], [trial.draw for trial in fresh.values()]
-            ids = self.ledger.add(scenarios, Role.VALIDATION, 0, round=draws, plan=[LABEL_ONLY] * len(fresh))
-            self._ids |= dict(zip(fresh, ids, strict=True))
-
     def _wanted_run(self, trial: Trial) -> WantedRun:
         seed = seed_of(self.ledger.settings.seed, "trial", trial.draw)
-        return WantedRun(self._ids[_key(trial)], trial.scenario, trial.scheme, seed)
+        return WantedRun(self._id_of(trial), trial.scenario, trial.scheme, seed)
 
 
 def failure_words(run: RunRow) -> str:
     """Without the launcher's command to repeat it, which knows nothing of the study file."""
     detail = run.detail.partition("; to repeat:")[0]
     return f"{run.status}: {detail}" if detail else run.status
-
-
-def _key(trial: Trial) -> tuple[int, str]:
-    return trial.draw, conditions_text(trial.scenario)
