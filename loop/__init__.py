@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from loop.core.garbage import rare_collections
+
 if TYPE_CHECKING:
     from loop.core.settings import Settings as Settings
     from loop.engine.importing import import_results as import_results
@@ -58,4 +60,5 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    with rare_collections():
+        return getattr(importlib.import_module(_HOMES[name]), name)

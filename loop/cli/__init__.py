@@ -1,6 +1,8 @@
 """The command line. Commands are thin, and import what they need when they run, so that --help is quick."""
 
+import atexit
 import contextlib
+import gc
 import logging
 import math
 import os
@@ -12,6 +14,7 @@ from typing import NoReturn
 import click
 
 from loop.cli import answers, deciding, experiments, machines, research, studies
+from loop.core.garbage import rare_collections
 from scenarios.errors import InputError
 
 CLEAN_UP_S = 2.0
@@ -35,7 +38,9 @@ for group in (studies, answers, deciding, experiments, machines, research):
         aleloop.add_command(command)
 
 
+@rare_collections()
 def main() -> NoReturn:
+    atexit.register(gc.freeze)  # or Python spends a third of a second on collecting what is about to end anyway
     _interrupt_on_signals()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # as files are, whatever the locale
     try:

@@ -77,7 +77,7 @@ class Loop:
 
     def tell(self, results: Sequence[RunResult] = (), labels: dict[int, int] | None = None) -> None:
         """Store outcomes, and labels that come without measurements. A stopped study has then more to learn from."""
-        with self.store.transaction():
+        with self.store.transaction(may_wait=self.ledger.settings.traits.is_simulated):
             self.ledger.record([self._row_of(result) for result in results])
             self.ledger.record_labels(labels or {})
             self.store.set_facts(spent_s=self.clock.spent_s)

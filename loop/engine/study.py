@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from emulators.base import Emulator
 from emulators.registry import SIMULATOR, USERS_OWN
+from loop.core.garbage import rare_collections
 from loop.core.progress import QUIET, Progress
 from loop.core.settings import Settings, SettingsSource, load_settings
 from loop.engine.closed_loop import Loop
@@ -61,6 +62,7 @@ class Study:
         """The runs that wait for outcomes, one in each row. Empty once the study has stopped."""
         return self.wanted_rows().frame()
 
+    @rare_collections()
     def wanted_rows(self) -> Rows:
         with self._loop(self._method) as loop:
             wanted = loop.ask()
@@ -76,6 +78,7 @@ class Study:
         ]
         return Rows.of_records([ID_COLUMN, *self.settings.run_conditions, "scheme", "parameters", "run_seed"], records)
 
+    @rare_collections()
     def tell(self, results: TableSource, columns: ColumnMeanings | None = None) -> int:
         """Take in runs with their metrics, or scenarios with a `label`. Returns how many were new."""
         return self.take(read_told(results, self.settings, columns, self._progress))
@@ -84,6 +87,7 @@ class Study:
         with self._loop(self._method) as loop:
             return take(loop, told)
 
+    @rare_collections()
     def run(self, review: "Reviewer | None" = None, on_round: Callable[[], None] = lambda: None) -> Status:
         """`ask` and `tell` around the study's emulator, until it stops. `review` is asked about the regions."""
         launcher = make_launcher(self.settings, self._emulator)

@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from loop.core.garbage import rare_collections
 from loop.core.progress import QUIET, Progress
 from loop.core.settings import SettingsSource
 from loop.engine.own_schemes import refuse_unused_controllers, with_controllers_first
@@ -22,6 +23,7 @@ REPORT_NAME = "report.html"
 REPORT_SPACING_S = 120
 
 
+@rare_collections()
 def run(
     out: str | Path,
     settings: SettingsSource | None = None,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from loop.core.garbage import rare_collections
 from loop.storage.migrations import FORMAT_VERSION, format_of, migrate
 from loop.storage.store import SCHEMA, Store
 from scenarios.errors import InputError
@@ -26,7 +27,7 @@ def reading(folder: Path) -> Iterator[Store]:
     if not holds_study(folder):
         raise InputError(f"{folder}: no study is there; start one with `aleloop run --out {folder}`")
     path = folder / STORE_NAME
-    with _connected(path, "ro") as db:
+    with _connected(path, "ro") as db, rare_collections():
         db.execute("BEGIN")
         _check(db, path)
         try:
@@ -61,7 +62,9 @@ def writing(folder: Path, vet: Callable[[Store], None] = lambda _: None, **first
         db.execute("PRAGMA wal_autocheckpoint = 1")  # each commit reaches the main file, so a copy of that is current
         stack.callback(_leave_as_one_file, db)
         migrate(db)
-        yield Store(db)
+        store = Store(db)
+        stack.callback(store.commit)  # also after Ctrl-C
+        yield store
 
 
 @contextlib.contextmanager

@@ -46,8 +46,9 @@ def format_of(db: sqlite3.Connection) -> int:
 def migrate(db: sqlite3.Connection) -> None:
     """In one transaction, so that a kill leaves the old format or the new."""
     if format_of(db) == 1:
-        with Store(db).transaction():
-            _migrate_format_1(db)
+        store = Store(db)
+        with store.transaction():
+            _migrate_format_1(db, store)
             db.execute("PRAGMA user_version = 2")
 
 
@@ -67,8 +68,7 @@ def with_mahimahis_pie(value: Any, *, is_queue: bool = False) -> Any:
     return "pie-mahimahi" if is_queue and str(value).strip().lower() == "pie" else value
 
 
-def _migrate_format_1(db: sqlite3.Connection) -> None:
-    store = Store(db)
+def _migrate_format_1(db: sqlite3.Connection, store: Store) -> None:
     old_settings = store.fact("settings") or store.fact("terms")  # a comparison's cache has terms
     emulator = old_settings["emulator"]
     settings = as_format_1_meant(old_settings, emulator)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
@@ -25,21 +26,53 @@ CREATE TABLE runs (
 ) WITHOUT ROWID;
 CREATE TABLE rounds (number INTEGER PRIMARY KEY, json TEXT NOT NULL, label_model TEXT, scheme_model TEXT);
 """
+COMMIT_SPACING_S = 0.5  # between commits that may wait
 
 
 class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
+        self._is_writing = False
+        self._committed_at = time.monotonic()
+        self._parsed_rounds: dict[str, Round] = {}  # by their JSON
 
     @contextlib.contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All that is written inside lands together, or not at all."""
-        if self._db.in_transaction:
+    def transaction(self, may_wait: bool = False) -> Iterator[None]:
+        """All that is written inside lands together, or not at all.
+
+        A commit waits for the disk, which takes longer than a simulated run. One that `may_wait` is left to a later
+        transaction, or to `commit`, if the last was only just made.
+        """
+        if self._is_writing:
             yield
             return
-        self._db.execute("BEGIN")
-        with self._db:
+        try:
+            self._is_writing = True
+            with self._savepoint():
+                yield
+        finally:
+            self._is_writing = False
+        if not may_wait or time.monotonic() - self._committed_at >= COMMIT_SPACING_S:
+            self.commit()
+
+    def commit(self) -> None:
+        """Land the transactions that have waited."""
+        self._db.commit()
+        self._committed_at = time.monotonic()
+
+    @contextlib.contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        """An error undoes what was written inside, and keeps the transactions that wait."""
+        if not self._db.in_transaction:
+            self._db.execute("BEGIN")
+        self._db.execute("SAVEPOINT writing")
+        try:
             yield
+        except BaseException:
+            if self._db.in_transaction:  # on a full disk, SQLite has undone everything by itself
+                self._db.execute("ROLLBACK TO writing")
+            raise
+        self._db.execute("RELEASE writing")
 
     def fact(self, name: str, default: Any = None) -> Any:
         row = self._db.execute("SELECT json FROM facts WHERE name = ?", (name,)).fetchone()
@@ -63,12 +96,15 @@ class Store:
         self.set_facts(lagging=[ids.start, ids.stop])
 
     def scenarios(self) -> list[ScenarioRow]:
-        rows = map(ScenarioRow._make, self._db.execute("SELECT * FROM scenarios ORDER BY id"))
-        return [row._replace(role=Role(row.role), plan=_plan_of(str(row.plan))) for row in rows]
+        rows = self._db.execute("SELECT * FROM scenarios ORDER BY id")
+        return [
+            ScenarioRow._make((number, Role(role), *origin, _plan_of(str(plan)), told_label, told_candidate))
+            for number, role, *origin, plan, told_label, told_candidate in rows
+        ]
 
     def put_scenarios(self, rows: Iterable[ScenarioRow]) -> None:
-        stored = [row._asdict() | {"plan": json.dumps(row.plan._asdict())} for row in rows]
-        self._put("scenarios", [tuple(row.values()) for row in stored])
+        stored = [(*keys, _text_of(plan), label, candidate) for *keys, plan, label, candidate in rows]
+        self._put("scenarios", stored)
 
     def runs(self) -> list[RunRow]:
         """Of every fingerprint."""
@@ -85,7 +121,8 @@ class Store:
 
     def delete_runs(self, rows: Iterable[RunRow]) -> None:
         query = "DELETE FROM runs WHERE scenario = ? AND scheme = ? AND fingerprint = ?"
-        self._db.executemany(query, [(row.scenario, row.scheme, row.fingerprint) for row in rows])
+        if keys := [(row.scenario, row.scheme, row.fingerprint) for row in rows]:
+            self._db.executemany(query, keys)
 
     def change_fingerprint(self, scheme: str, version: str, old: str, new: str) -> None:
         query = "UPDATE OR IGNORE runs SET fingerprint = ? WHERE scheme = ? AND version = ? AND fingerprint = ?"
@@ -95,8 +132,10 @@ class Store:
         return {version for (version,) in self._db.execute("SELECT DISTINCT version FROM runs")}
 
     def rounds(self) -> list[Round]:
-        texts = self._db.execute("SELECT json FROM rounds ORDER BY number")
-        return [Round.model_validate_json(text) for (text,) in texts]
+        """A round asks for the earlier ones several times, so each is parsed only once."""
+        texts = [text for (text,) in self._db.execute("SELECT json FROM rounds ORDER BY number")]
+        self._parsed_rounds = {text: self._parsed_rounds.get(text) or Round.model_validate_json(text) for text in texts}
+        return [self._parsed_rounds[text] for text in texts]
 
     def models(self, number: int) -> tuple[str | None, str | None]:
         """A round's label model and its scheme model, as JSON."""
@@ -115,6 +154,11 @@ class Store:
         if rows:
             with self.transaction():
                 self._db.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+
+
+@cache
+def _text_of(plan: RunPlan) -> str:
+    return json.dumps(plan._asdict())
 
 
 @cache

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from loop.core.garbage import rare_collections
 from loop.core.threads import single_threaded_algebra
 from loop.results.report.contents import Contents
 from loop.results.report.figures import FORMATS, save_figure
@@ -14,6 +15,7 @@ from scenarios.errors import InputError, require_known
 from scenarios.files import replacing, require_writable
 
 
+@rare_collections()
 @single_threaded_algebra()
 def report(
     folder: str | Path,
