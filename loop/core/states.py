@@ -31,11 +31,16 @@ class RunState(StrEnum):
     @property
     def is_finished(self) -> bool:
         """Whether the run was made. It then counts against the budget, and is not asked for again."""
-        return self in (RunState.OK, RunState.FAILED, RunState.INCONCLUSIVE)
+        return self in _FINISHED
 
     @property
     def is_failure(self) -> bool:
-        return self in (RunState.FAILED, RunState.INCONCLUSIVE)
+        return self in _FAILURES
+
+
+# Made once, since these are asked of every run, and an enum's members are slow to look up.
+_FAILURES = frozenset({RunState.FAILED, RunState.INCONCLUSIVE})
+_FINISHED = _FAILURES | {RunState.OK}
 
 
 class RunPlan(NamedTuple):

@@ -20,6 +20,10 @@ from scenarios.network import Scenario
 RunKey = tuple[int, str]
 """A scenario's id, and a scheme."""
 
+ROLE_CODES = {role: code for code, role in enumerate(Role)}
+# Of two current runs of one scheme in one scenario, the higher counts.
+PRECEDENCE = {state: (state == RunState.OK, state.is_finished) for state in RunState}
+
 
 class Ledger:
     """A scenario's id is its index here. Arrays over schemes have the label rule's, in its order.
@@ -39,11 +43,17 @@ class Ledger:
         self.is_finished: Mask = np.empty((0, len(self.rule.schemes)), bool)
         self._has_result, self._has_failed = self.is_finished.copy(), self.is_finished.copy()
         self._metrics: dict[str, Floats] = {}
+        # What the rows say, in forms that a round need not go through them for.
+        self._role_codes: Labels = np.empty(0, int)
+        self._weights: Floats = np.empty(0)
+        self._runs_all: Mask = np.empty(0, bool)
+        self._told_rows: dict[int, ScenarioRow] = {}
         self._known_fingerprints: dict[str, dict[str, str]] = store.fact("fingerprints", {})
+        self._parameters_fingerprints: dict[str, str] = {}
 
         self._take_scenarios(store.scenarios())
         current, outdated = self._split_by_fingerprint(store.runs())
-        self._take_runs(sorted(current, key=lambda run: (run.state == RunState.OK, run.state.is_finished)))
+        self._take_runs(sorted(current, key=lambda run: PRECEDENCE[run.state]))
         self.outdated: set[RunKey] = {(run.scenario, run.scheme) for run in outdated if run.state.is_finished}
 
     def __len__(self) -> int:
@@ -53,7 +63,10 @@ class Ledger:
         """As it would be if these scenarios had not been run or labelled. Later runs do not change the copy."""
         is_kept = ~np.isin(np.arange(len(self)), ids)
         known = copy.copy(self)
-        known.rows = [row._replace(told_label=None, told_candidate=None) if row.id in ids else row for row in self.rows]
+        known.rows = self.rows.copy()
+        known._told_rows = {number: row for number, row in self._told_rows.items() if number not in ids}
+        for number in self._told_rows.keys() - known._told_rows.keys():
+            known.rows[number] = self.rows[number]._replace(told_label=None, told_candidate=None)
         known.runs = {key: run for key, run in self.runs.items() if key[0] not in ids}
         known.run_counts = self.run_counts * is_kept
         known.is_finished = self.is_finished & is_kept[:, None]
@@ -86,11 +99,14 @@ class Ledger:
         """Labels that were told without measurements, by scenario. They are about the present candidate."""
         for scenario, label in labels.items():
             self.rows[scenario] = self.rows[scenario]._replace(told_label=label, told_candidate=self.rule.candidate)
+            self._told_rows[scenario] = self.rows[scenario]
         self.store.put_scenarios([self.rows[scenario] for scenario in labels])
 
     def fingerprint(self, scheme: str, is_own_run: bool) -> str:
         """Of a run that is made now. One made elsewhere did not run this machine's code, so no edit outdates it."""
-        of_parameters = parameters_fingerprint(self.settings.schemes.get(scheme, {}))
+        if scheme not in self._parameters_fingerprints:
+            self._parameters_fingerprints[scheme] = parameters_fingerprint(self.settings.schemes.get(scheme, {}))
+        of_parameters = self._parameters_fingerprints[scheme]
         with_code = self._known_fingerprints.get(scheme, {}).get(of_parameters, of_parameters)
         return with_code if is_own_run else of_parameters
 
@@ -99,7 +115,7 @@ class Ledger:
         return run.state if run else RunState.PENDING
 
     def in_role(self, *roles: Role) -> Mask:
-        return np.array([row.role in roles for row in self.rows], dtype=bool)
+        return np.array([role in roles for role in ROLE_CODES])[self._role_codes]
 
     def runs_spent(self, *roles: Role) -> int:
         return int(self.run_counts[self.in_role(*roles)].sum())
@@ -111,7 +127,7 @@ class Ledger:
     @property
     def runs_all(self) -> Mask:
         """Whether a scenario was to run every scheme whatever the results, which makes it a fair sample of them all."""
-        return np.array([row.plan.runs_all for row in self.rows], dtype=bool)
+        return self._runs_all.copy()
 
     @property
     def measurements(self) -> Measurements:
@@ -122,7 +138,7 @@ class Ledger:
     def told_labels(self) -> Labels:
         """A label that was told of another candidate still says this much: where that one won, this one did not."""
         labels = np.full(len(self), UNKNOWN)
-        for row in self.rows:
+        for row in self._told_rows.values():
             if row.told_candidate == self.rule.candidate:
                 labels[row.id] = row.told_label
             elif row.told_label == 1 and row.told_candidate in self.rule.rivals:
@@ -137,15 +153,16 @@ class Ledger:
     def winners(self) -> Labels:
         """The best scheme's index; UNKNOWN where a scheme that was not run might have been better."""
         measured = self.measurements
-        winners = np.where(measured.is_complete, self.rule.winners(measured), UNKNOWN)
-        for row in self.rows:
-            if row.told_label == 1 and row.told_candidate in self.rule.schemes and not measured.is_complete[row.id]:
+        is_complete = measured.is_complete
+        winners = np.where(is_complete, self.rule.winners(measured), UNKNOWN)
+        for row in self._told_rows.values():
+            if row.told_label == 1 and row.told_candidate in self.rule.schemes and not is_complete[row.id]:
                 winners[row.id] = self.rule.schemes.index(row.told_candidate)
         return winners
 
     def everything(self) -> Examples:
         """Every scenario, with UNKNOWN where it has no label."""
-        return Examples(self.codes, self.labels(), self.measurements, np.array([row.weight for row in self.rows]))
+        return Examples(self.codes, self.labels(), self.measurements, self._weights.copy())
 
     def examples(self, *roles: Role) -> Examples:
         """The labelled scenarios of these roles, or of any."""
@@ -184,6 +201,10 @@ class Ledger:
         self.rows += rows
         self.scenarios += scenarios
         self.codes = np.concatenate([self.codes, self.space.codes(scenarios)])
+        self._role_codes = np.append(self._role_codes, np.array([ROLE_CODES[row.role] for row in rows], int))
+        self._weights = np.append(self._weights, np.array([row.weight for row in rows], float))
+        self._runs_all = np.append(self._runs_all, np.array([row.plan.runs_all for row in rows], bool))
+        self._told_rows |= {row.id: row for row in rows if row.told_candidate is not None}
         self.run_counts = grown(self.run_counts, 0)
         self.is_finished = grown(self.is_finished, False)
         self._has_result = grown(self._has_result, False)
@@ -193,13 +214,17 @@ class Ledger:
     def _take_runs(self, runs: Iterable[RunRow]) -> None:
         columns = {scheme: column for column, scheme in enumerate(self.rule.schemes)}
         for run in runs:
-            self.run_counts[run.scenario] += run.state.is_finished - self.state(run.scenario, run.scheme).is_finished
-            self.runs[run.scenario, run.scheme] = run
+            key, is_finished = (run.scenario, run.scheme), run.state.is_finished
+            was_finished = key in self.runs and self.runs[key].state.is_finished
+            self.runs[key] = run
+            if not (is_finished or was_finished):  # such as a skipped run, which leaves the arrays as they are
+                continue
+            self.run_counts[run.scenario] += is_finished - was_finished
             if run.scheme not in columns:
                 continue
             cell = run.scenario, columns[run.scheme]
             has_result = run.state == RunState.OK and not self.rule.why_unscorable(run.metrics)
-            self.is_finished[cell] = run.state.is_finished
+            self.is_finished[cell] = is_finished
             self._has_failed[cell] = run.state == RunState.FAILED
             self._has_result[cell] = has_result
             for name in run.metrics if has_result else ():
