@@ -71,9 +71,9 @@ class Model:
         log_odds = self.label.log_odds(codes).T
         if self.schemes is None:
             return self.calibration(_even_odds(*log_odds.shape), log_odds)[..., 0].T
-        forecast = self.schemes.forecast(codes)
-        raw_chances = np.concatenate([forecast.chances[None], forecast.member_chances])
-        paired = np.linspace(1, len(log_odds) - 1, len(forecast.member_chances)).round().astype(int)
+        member_chances = self.schemes.member_chances(codes)
+        raw_chances = np.concatenate([member_chances.mean(axis=0)[None], member_chances])
+        paired = np.linspace(1, len(log_odds) - 1, len(member_chances)).round().astype(int)
         return self.calibration(raw_chances, log_odds[[0, *paired]])[..., 0].T
 
     def dump_schemes(self) -> str:

@@ -6,6 +6,7 @@ The report's script `model.js` evaluates the same model in the browser, so a cha
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -148,16 +149,13 @@ class SchemeModel:
         return replace(self, networks=self.networks.in_single_precision())
 
     def forecast(self, codes: Floats) -> Forecast:
-        outputs = in_blocks(lambda inputs: self.networks(inputs).swapaxes(0, 1), network_inputs(self.space, codes))
-        schemes = len(self.has_failed)
-        heads = Heads.split(outputs.swapaxes(0, 1), schemes)
-        can_win = np.array([True] * schemes + [self.has_lacked_winner])
+        heads, schemes = self._heads(codes), len(self.has_failed)
         metric_targets = heads.metrics.mean(axis=0).reshape(len(codes), len(self.scales), schemes)
         metrics = {}
         for index, scale in enumerate(self.scales):
             reference = reference_of(scale.name, scale.is_relative, self.space, codes)
             metrics[scale.name] = scale.decode(metric_targets[:, index], reference)
-        chances = softmax(np.where(can_win, heads.winners, -np.inf))
+        chances = self._chances(heads)
         shortfalls = self.regret_scale * np.exp(np.clip(heads.shortfalls, *LOG_SHORTFALL_LIMITS))
         learned_regrets = (1 - chances[..., :schemes]) * np.minimum(shortfalls, self.highest_regrets)
         miss_chances = logistic(heads.misses).mean(axis=0) * self.has_missed
@@ -169,6 +167,18 @@ class SchemeModel:
         typical_regrets = np.fmax.reduce(scores, axis=1, keepdims=True) - scores
         correction = np.nan_to_num(typical_regrets - learned_regrets)
         return Forecast(learned_regrets + TYPICAL_WEIGHT * correction, chances, miss_chances, failure_chances, metrics)
+
+    def member_chances(self, codes: Floats) -> Floats:
+        """Only that part of the forecast."""
+        return self._chances(self._heads(codes))
+
+    def _heads(self, codes: Floats) -> Heads:
+        outputs = in_blocks(lambda inputs: self.networks(inputs).swapaxes(0, 1), network_inputs(self.space, codes))
+        return Heads.split(outputs.swapaxes(0, 1), len(self.has_failed))
+
+    def _chances(self, heads: Heads) -> Floats:
+        can_win = np.array([True] * len(self.has_failed) + [self.has_lacked_winner])
+        return softmax(np.where(can_win, heads.winners, -np.inf))
 
     def dump(self) -> dict[str, Any]:
         plain = {name: value for name, value in vars(self).items() if name not in ("space", "rule")}
@@ -186,7 +196,8 @@ class SchemeModel:
 
 
 def softmax(logits: Array) -> Array:
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    highest = reduce(np.maximum, np.moveaxis(logits, -1, 0))  # along so short an axis, `max` is ten times slower
+    odds = np.exp(logits - highest[..., None])
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
 

@@ -119,12 +119,14 @@ class ModelError:
         rows, masses = thinned(weighted_scales, QUADRATURE_POINTS)
         points = _points(self.space, networks[rows])
         explained = process.whitening @ _correlation(process.points, points)
-        covariance = _correlation(points, points) - explained.T @ explained
+        correlation = _correlation(points, points)
         shift = (process.whitening @ process.errors) @ explained @ masses
 
         # Each session's covariance with itself is counted exactly, and not by the points that stand for it.
-        own = np.diag(covariance)
-        between_sessions = max(float(masses @ covariance @ masses - masses**2 @ own), 0.0)
+        # The covariance is `correlation - explained.T @ explained`, of which only two sums are needed.
+        own = np.diag(correlation) - np.sum(explained**2, axis=0)
+        of_all_pairs = masses @ correlation @ masses - np.sum((explained @ masses) ** 2)
+        between_sessions = max(float(of_all_pairs - masses**2 @ own), 0.0)
         within_sessions = np.sum(weighted_scales**2) * (masses @ own / total + NOISE)
         variance = self._variance(scheme) * (between_sessions + within_sessions)
 

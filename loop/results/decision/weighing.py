@@ -6,7 +6,6 @@ import numpy as np
 
 from loop.core.score import NEAR_TIE, Labels
 from loop.core.sessions import Sessions
-from loop.core.threads import single_threaded_algebra
 from loop.results.decision.kept_confirmations import confirmations_of
 from loop.results.decision.outlook import Outlook
 from loop.results.decision.sensitivity import unknowns_of
@@ -23,7 +22,6 @@ CONDITION_PRICE = 0.01  # the share of the gain that each condition of the short
 MIN_DESCRIBED_SHARE = 0.5
 
 
-@single_threaded_algebra()
 def decision_of(
     study: Snapshot, findings: Findings, sessions: Sessions | None = None, incumbent: str | None = None
 ) -> Decision:

@@ -79,6 +79,7 @@ class NothingFound(Record):
     meaning: str
 
 
+@single_threaded_algebra()
 def explain(
     folder: str | Path, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None, automl: bool = False
 ) -> Explanation | NothingFound:
@@ -89,7 +90,6 @@ def explain(
     return explain_study(*read_whole(folder), at, to)
 
 
-@single_threaded_algebra()
 def explain_study(
     study: Snapshot, findings: Findings, at: Mapping[str, Any] | None = None, to: Mapping[str, Any] | None = None
 ) -> Explanation | NothingFound:
@@ -107,7 +107,6 @@ def explain_study(
     return explanation.model_copy(update={"rule": settings.label, "causes": tuple(causes)})
 
 
-@single_threaded_algebra()
 def _explain(
     subject: Subject,
     claim: str,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from loop.core.states import Role
+from loop.core.threads import in_threads
 from loop.learning.surrogates.scheme_model import FEW_VALUES
 from loop.results.decision.summary import Decision
 from loop.results.decision.weighing import decision_of
@@ -45,6 +46,10 @@ class Contents:
             require_known("feature", self.axes, self.study.settings.space.varying)
             if len(self.axes) not in (0, 2):
                 raise InputError("name two different features, as ACROSS,UP")
+
+    def work_out(self) -> None:
+        """The costly parts, side by side. They share nothing, and NumPy and `sim` let go of the interpreter's lock."""
+        in_threads(lambda part: getattr(self, part), ("causes", "decision", "rounds"))
 
     @cached_property
     def explanation(self) -> Explanation | None:

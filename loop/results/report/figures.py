@@ -1,5 +1,6 @@
 """What all figures share. They are Vega-Lite, so that one description serves the page and the paper."""
 
+import math
 from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
@@ -165,5 +166,5 @@ def _as_array(labels: Sequence[str]) -> str:
 
 def _short(value: Any) -> Any:
     if isinstance(value, float):
-        return float(f"{value:.5g}") if np.isfinite(value) else None
+        return float(f"{value:.5g}") if math.isfinite(value) else None
     return value

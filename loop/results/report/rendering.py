@@ -1,6 +1,7 @@
 """Puts a report's contents, its scripts and its drawing library into one page."""
 
 import contextlib
+from functools import cache
 from importlib import resources
 from importlib.metadata import version
 
@@ -26,6 +27,7 @@ SHOWN_FAILURES = 200
 
 
 def render(contents: Contents) -> str:
+    contents.work_out()
     study, findings = contents.study, contents.findings
     settings, status, explanation = study.settings, status_of(study), contents.explanation
     summary = summary_of(study, status, contents.decision, explanation)
@@ -38,40 +40,49 @@ def render(contents: Contents) -> str:
     dependence, last = contents.dependence_panels(), contents.last_sampling_round
     failures = study.ledger.failures()
 
+    return (
+        _templates()
+        .get_template("report.html.jinja")
+        .render(
+            candidate=scheme_name(settings.label.candidate),
+            noun=unit_noun(settings),
+            colors=scheme_colors(settings.label.schemes),
+            status=status,
+            summary=summary,
+            steps=next_steps(study, findings, contents.decision, has_answer),
+            has_answer=has_answer,
+            explorer=explorer,
+            causes=contents.causes,
+            rounds=contents.rounds,
+            first_batch=sum(row.round == 0 and row.role == Role.TRAINING for row in study.ledger.rows),
+            sections=explanation and sections(explanation),
+            figures=contents.figures,
+            ale=ale,
+            dependence=dependence,
+            is_weighted=any(row.weight != 1 for row in study.ledger.rows),
+            failure_count=len(failures),
+            failures=[(study.ledger.scenarios[run.scenario], run) for run in failures[:SHOWN_FAILURES]],
+            data={
+                "explorer": explorer,
+                "rounds": [story.past.number for story in contents.rounds],
+                "opening_round": last and last.past.number,
+                "charts": {"config": CONFIG, "figures": contents.figures | ale | dependence},
+            },
+            script="\n".join(map(_script, SCRIPTS)),
+            library=_vega_bundle(),
+            charts_script=_script("charts"),
+        )
+    )
+
+
+@cache
+def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader(PACKAGE), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.globals |= {"scheme_name": scheme_name, "amount": amount, "term": term}
-    return templates.get_template("report.html.jinja").render(
-        candidate=scheme_name(settings.label.candidate),
-        noun=unit_noun(settings),
-        colors=scheme_colors(settings.label.schemes),
-        status=status,
-        summary=summary,
-        steps=next_steps(study, findings, contents.decision, has_answer),
-        has_answer=has_answer,
-        explorer=explorer,
-        causes=contents.causes,
-        rounds=contents.rounds,
-        first_batch=sum(row.round == 0 and row.role == Role.TRAINING for row in study.ledger.rows),
-        sections=explanation and sections(explanation),
-        figures=contents.figures,
-        ale=ale,
-        dependence=dependence,
-        is_weighted=any(row.weight != 1 for row in study.ledger.rows),
-        failure_count=len(failures),
-        failures=[(study.ledger.scenarios[run.scenario], run) for run in failures[:SHOWN_FAILURES]],
-        data={
-            "explorer": explorer,
-            "rounds": [story.past.number for story in contents.rounds],
-            "opening_round": last and last.past.number,
-            "charts": {"config": CONFIG, "figures": contents.figures | ale | dependence},
-        },
-        script="\n".join(map(_script, SCRIPTS)),
-        library=_vega_bundle(),
-        charts_script=_script("charts"),
-    )
+    return templates
 
 
 def _script(name: str) -> str:
