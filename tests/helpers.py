@@ -16,8 +16,10 @@ from emulators.base import Cost, Outcome
 from emulators.registry import make_emulator
 from loop.core.progress import Progress
 from scenarios.errors import InputError
+from scenarios.sampling import sample
 
 DATA = Path(__file__).parent / "data"
+SHORT_STUDY = DATA / "short.toml"
 UNIT = {"low": 0, "high": 1}
 TOY = {
     "space": {"x": UNIT, "y": UNIT, "z": UNIT},
@@ -67,6 +69,11 @@ def run_toy(folder, emulator=None, settings=TOY, **options):
 
 def fresh_accuracy(folder):
     return np.mean(loop.recommend(folder, FRESH).label == toy_truth(FRESH.x, FRESH.y))
+
+
+def default_networks(count):
+    settings = loop.Settings()
+    return pd.DataFrame(settings.space.scenarios(sample(settings.domain, count, np.random.default_rng(5))))
 
 
 class Said(Progress):
@@ -124,7 +131,7 @@ def is_alive(pid):
 def start_study(folder, *options, **popen):
     """The study of the fixture `undisturbed`, as a process."""
     return subprocess.Popen(
-        [sys.executable, "-m", "loop", "run", "--out", folder, "--max-scenarios=110", "--no-report", *options],
+        [sys.executable, "-m", "loop", "run", SHORT_STUDY, "--out", folder, "--no-report", *options],
         stderr=subprocess.PIPE,
         text=True,
         **popen,

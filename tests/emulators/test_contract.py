@@ -34,29 +34,41 @@ def outcomes(emulator, *requests):
     return [finished[index] for index in range(len(requests))]
 
 
-def test_cubic_fills_the_link_and_its_queue(emulator):
-    (outcome,) = outcomes(emulator, (LINK, "cubic"))
+@pytest.fixture(scope="module")
+def measured(emulator, tmp_path_factory):
+    """Outcomes by name. They are launched together, so that real runs share their time."""
+    trace = tmp_path_factory.mktemp("trace") / "half.trace"
+    trace.write_text("".join(f"{ms}\n" for ms in [*range(2, 101, 2), 200]))
+    deep = LINK | {"queue_packets": 300}
+    requests = {
+        "cubic": (LINK, "cubic"),
+        "copa": (deep, "copa"),
+        "trace": ({"trace": str(trace), "delay_ms": 15, "duration_s": 4}, "cubic"),
+        "codel": (deep | {"queue": "codel"}, "cubic"),
+        "pie": (deep | {"queue": "pie-mahimahi", "rate_mbps": 12}, "cubic"),
+        "competing": (LINK | {"competing_flows": 3}, "cubic"),
+        "staggered": (LINK | {"flows": 2, "flow_interval_s": 2}, "scream"),
+        "slow_acks": (LINK | {"ack_rate_mbps": 0.03}, "cubic"),
+        "scream": (LINK | {"flows": 2}, "scream"),
+    }
+    if emulator.name == "command":
+        requests = {"cubic": requests["cubic"]}
+    return dict(zip(requests, outcomes(emulator, *requests.values()), strict=True))
+
+
+def test_cubic_fills_the_link_and_its_queue(measured):
+    outcome = measured["cubic"]
     assert outcome.status == "ok", outcome.detail
     assert outcome.throughput_mbps == pytest.approx(4.5, rel=0.05)
     assert outcome.delay_p95_ms == pytest.approx(15 + 20 * 12 / 4.5, rel=0.1)
     assert 0 < outcome.loss_observed < 0.1
 
 
-def test_every_kind_of_network_has_its_effect(emulator, tmp_path):
+def test_every_kind_of_network_has_its_effect(emulator, measured):
     if emulator.name == "command":
         pytest.skip("what a scenario means is up to the program")
-    (tmp_path / "half.trace").write_text("".join(f"{ms}\n" for ms in [*range(2, 101, 2), 200]))
-    deep = LINK | {"queue_packets": 300}
-    trace, codel, pie, competing, staggered, slow_acks, scream = outcomes(
-        emulator,
-        ({"trace": str(tmp_path / "half.trace"), "delay_ms": 15, "duration_s": 4}, "cubic"),
-        (deep | {"queue": "codel"}, "cubic"),
-        (deep | {"queue": "pie-mahimahi", "rate_mbps": 12}, "cubic"),
-        (LINK | {"competing_flows": 3}, "cubic"),
-        (LINK | {"flows": 2, "flow_interval_s": 2}, "scream"),
-        (LINK | {"ack_rate_mbps": 0.03}, "cubic"),
-        (LINK | {"flows": 2}, "scream"),
-    )
+    names = ("trace", "codel", "pie", "competing", "staggered", "slow_acks", "scream")
+    trace, codel, pie, competing, staggered, slow_acks, scream = (measured[name] for name in names)
     assert trace.throughput_mbps == pytest.approx(51 * 12 / 200, rel=0.1)
     assert np.nanmean(codel.timeline.mean_delay_ms[-50:]) < 40
     assert np.nanmean(pie.timeline.mean_delay_ms[-50:]) < 50
@@ -114,10 +126,10 @@ def test_on_mahimahi_any_scheme_can_compete():
     assert beside_call.metrics["competitor_mbps"] == pytest.approx(0.4, abs=0.25)
 
 
-def test_copa_is_this_projects_sender_everywhere(emulator):
+def test_copa_is_this_projects_sender_everywhere(emulator, measured):
     if emulator.name == "command":
         pytest.skip("only the program knows")
-    (outcome,) = outcomes(emulator, (LINK | {"queue_packets": 300}, "copa"))
+    outcome = measured["copa"]
     assert outcome.throughput_mbps == pytest.approx(4.5, rel=0.1)
     assert outcome.delay_p95_ms < 100  # a full queue would take 800 ms
     assert outcome.timeline.received_bytes[-1] / outcome.timeline.received_packets[-1] > 1400  # no fragments

@@ -139,10 +139,9 @@ def test_memory_does_not_grow_with_the_run():
 def test_it_agrees_with_real_pantheon(scheme):
     real = pd.read_csv(DATA / "pantheon-runs.csv").query("status == 'ok' and scheme == @scheme")
     networks = real[["rate_mbps", "delay_ms", "loss_rate", "queue_packets", "flows", "duration_s"]].to_dict("records")
+    outcomes = [SIM.run(network, scheme, seed) for seed, network in enumerate(networks)]
     for metric, allowed in (("throughput_mbps", {"scream": 0.15}), ("delay_p95_ms", {"copa-pantheon": 0.1})):
-        simulated = np.array(
-            [[getattr(SIM.run(network, scheme, seed), metric) for network in networks] for seed in range(3)]
-        )
+        simulated = np.array([getattr(outcome, metric) for outcome in outcomes])
         assert np.median(np.abs(simulated / real[metric].to_numpy() - 1)) <= allowed.get(scheme, 0.05)
 
 

@@ -27,6 +27,7 @@ from emulators.webrtc.verdict import ENCODER_WAS_BUSY, check_encoder_kept_up
 from scenarios.errors import InputError
 from scenarios.network import Network
 from scenarios.traces import Trace
+from tests.command_line import heed_stop_signals
 from tests.helpers import descendants, is_alive, named, ready_emulator, wait_until
 
 LINK = {"workload": "video", "rate_mbps": 2, "delay_ms": 20, "duration_s": 4}
@@ -99,12 +100,13 @@ def test_ctrl_c_leaves_no_process_and_no_file(tmp_path, monkeypatch):
     ready_emulator("webrtc")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     arguments = ["emulate", "--emulator=webrtc", "--schemes=gcc", "--rate-mbps=2", "--delay-ms=5"]
-    with subprocess.Popen([sys.executable, "-m", "loop", *arguments]) as process:
+    with subprocess.Popen([sys.executable, "-m", "loop", *arguments], preexec_fn=heed_stop_signals) as process:
         try:
             wait_until(lambda: len(named(descendants(process.pid), "chromium")) > 3)
             started = descendants(process.pid)
         finally:
             process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
     wait_until(lambda: not any(map(is_alive, started)), 10)
     assert not list(tmp_path.iterdir())
 

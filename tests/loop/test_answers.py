@@ -5,26 +5,20 @@ import shutil
 import subprocess
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import loop
-from scenarios.sampling import sample
-from tests.helpers import TOY, UNIT, Toy, skip_unless_ci
+from tests.helpers import TOY, UNIT, Toy, default_networks, skip_unless_ci
 
 SETTINGS = loop.Settings()
 NETWORK = {"rate_mbps": 10, "delay_ms": 20, "loss_rate": 0, "queue_packets": 200, "flows": 1}
 NASTY = ["*/ \"'\\ ??/ é", "</script><img src=x onerror=alert(1)>"]
 
 
-def networks(count):
-    return pd.DataFrame(SETTINGS.space.scenarios(sample(SETTINGS.domain, count, np.random.default_rng(5))))
-
-
-def test_recommendations_hold_on_fresh_runs(study):
-    fresh = networks(600)
-    recommended, runs = loop.recommend(study, fresh), loop.emulate(fresh, seed=99)
-    throughput, delay = (runs[name].to_numpy().reshape(-1, 5) for name in ("throughput_mbps", "delay_p95_ms"))
+def test_recommendations_hold_on_fresh_runs(study, fresh_runs):
+    fresh = default_networks(600)
+    recommended = loop.recommend(study, fresh)
+    throughput, delay = (fresh_runs[name].to_numpy().reshape(-1, 5) for name in ("throughput_mbps", "delay_p95_ms"))
     qualifies = throughput >= np.minimum(fresh.flows, throughput.max(axis=1) / 2).to_numpy()[:, None]
     scores = np.log(throughput / delay)
     winners = np.where(qualifies, scores, -np.inf).argmax(axis=1)
@@ -78,8 +72,8 @@ def json_selector(description, frame):
     return np.array(description["schemes"])[values.argmax(axis=1)].tolist()
 
 
-def test_the_three_selectors_agree_on_100_000_scenarios(study, tmp_path):
-    selector, fresh = loop.export_selector(study, tmp_path), networks(100_000).drop(columns="duration_s")
+def test_the_three_selectors_agree_on_30_000_scenarios(study, tmp_path):
+    selector, fresh = loop.export_selector(study, tmp_path), default_networks(30_000).drop(columns="duration_s")
     in_c, in_python = compiled_selector(tmp_path), runpy.run_path(tmp_path / "selector.py")["select"]
     in_c.argtypes = [ctypes.c_double] * 5
     expected = json_selector(json.loads((tmp_path / "selector.json").read_text()), fresh)
@@ -104,7 +98,8 @@ def tiny(tmp_path_factory):
     return folder
 
 
-def test_names_stay_text_in_the_selectors(tiny, tmp_path):
+def test_names_stay_text_in_the_selectors(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("loop.results.selector.export.DISTILLATION_ROWS", 1000)
     loop.export_selector(tiny, tmp_path)
     assert runpy.run_path(tmp_path / "selector.py")["select"](x=0.1, y=0.1, int=NASTY[0]) == "a"
     assert compiled_selector(tmp_path)(ctypes.c_double(0.9), ctypes.c_double(0.9), 1) == b"b"

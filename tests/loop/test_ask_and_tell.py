@@ -29,6 +29,7 @@ def test_a_study_learns_from_what_it_is_told(tmp_path, told):
 
 def test_the_manuals_loop_makes_the_very_study_that_run_makes(tmp_path):
     settings = {
+        "space": {"rate_mbps": {"low": 1, "high": 10}, "delay_ms": {"low": 5, "high": 100}, "duration_s": 5},
         "label": {"rivals": ["cubic", "vegas"]},
         "schemes": {"scream": {"max_bitrate_mbps": 5}},
         "rounds": {"first": 30, "validation": 30},

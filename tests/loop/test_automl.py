@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -160,7 +161,8 @@ for _ in sys.stdin:
 def test_a_bad_auto_sklearn_worker_is_noticed_and_replaced(worker, notice, tmp_path, monkeypatch):
     (tmp_path / "worker.py").write_text(worker)
     monkeypatch.setattr(client, "WORKER", tmp_path / "worker.py")
-    monkeypatch.setattr(client, "GRACE_S", 2)
+    monkeypatch.setattr(client, "GRACE_S", 0.2 if "sleep" in worker else 30)
+    monkeypatch.setattr(client, "Builtin", partial(Builtin, trials=0))
     monkeypatch.setattr(environment, "interpreter", lambda: sys.executable)
     said = Said()
     by_member = client.AutoSklearn(0, said).fit(INPUTS, truth(INPUTS), 0, Hints()).by_member(FRESH)

@@ -1,7 +1,6 @@
 """The best of all the schemes, on any metrics, where schemes may fail, tie or hardly ever win."""
 
 import re
-import sys
 
 import numpy as np
 import pytest
@@ -162,14 +161,19 @@ def test_a_scheme_against_its_copy_shows_no_difference_and_explains_nothing(tmp_
 
 
 def test_the_forecast_is_a_bound_that_holds(tmp_path):
-    program = "import json; job = json.loads(input()); x = job['scenario']['x']; "
-    program += "print(json.dumps({'throughput_mbps': 1, 'delay_p95_ms': 1 + (job['scheme'] == 'a') * (x - 0.5)}))"
+    """`a` wins where x is below 0.5."""
+    program = """
+        read -r job
+        case $job in *'"scheme": "b"'*) delay=2 ;; *'"x": 0.'[0-4]*) delay=1 ;; *) delay=3 ;; esac
+        echo '{"throughput_mbps": 1, "delay_p95_ms":' $delay '}'
+    """
     said = Said()
-    command = [sys.executable, "-S", "-c", program]
+    command = ["sh", "-c", program]
     status = loop.run(
         tmp_path, PAIR, said, report=False, emulator="command", command=command, max_scenarios=60, target=0.99
     )
     text = " ".join(said.lines)
+    assert status["balanced_accuracy"] > 0.8
     assert status["training_runs"] + status["validation_runs"] <= int(
         re.search(r"make up to ([\d,]+) runs", text)[1].replace(",", "")
     )

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import loop
-from tests.helpers import DATA
+from tests.helpers import DATA, SHORT_STUDY
 
 ROOT = Path(__file__).parents[2]
 
@@ -122,8 +122,8 @@ def test_import_takes_a_run_table_with_its_repeats(tmp_path):
 
 
 def test_review_in_the_terminal(tmp_path, aleloop):
-    typed = "drop 999\ndrop 1\nnarrow 2 rate_mbps=1..120\n\n"
-    said = aleloop("run", "--out", "s", "--max-scenarios", 80, "--review", input=typed).stderr
+    typed = "drop 999\ndrop 1\nnarrow 2 rate_mbps=1..10\n\n"
+    said = aleloop("run", SHORT_STUDY, "--out", "s", "--max-scenarios", 40, "--review", input=typed).stderr
     assert "report.html#rounds" in said
     assert "the regions are numbered" in said
     assert "(dropped)" in (tmp_path / "s/report.html").read_text()

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import resource
 import shutil
 import signal
@@ -16,19 +17,20 @@ from loop.storage import database
 from loop.storage.ledger import Ledger
 from loop.storage.rows import RunRow
 from loop.storage.store import Store
+from tests.command_line import heed_stop_signals
 from tests.helpers import TOY, Toy, runs_in, start_study, wait_until
 
 
 def test_a_study_that_is_interrupted_and_killed_ends_as_one_left_alone(tmp_path, undisturbed):
     for stop in (signal.SIGINT, signal.SIGHUP, signal.SIGKILL):
         before = runs_in(tmp_path)
-        # A shell makes its background jobs, and so their children, deaf to SIGINT.
-        with start_study(tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+        with start_study(tmp_path, preexec_fn=heed_stop_signals) as process:
             wait_until(lambda: runs_in(tmp_path) > before)  # noqa: B023
             seen = runs_in(tmp_path)
             process.send_signal(stop)
             assert "Traceback" not in process.communicate()[1]
         assert runs_in(tmp_path) >= seen
+        assert loop.status(tmp_path)["stop_reason"] is None
     loop.run(tmp_path, report=False)
     assert loop.export(tmp_path, runs=True).equals(undisturbed)
 
@@ -47,7 +49,7 @@ def test_a_full_disk_stops_the_study_and_loses_nothing(tmp_path, undisturbed):
 def test_a_second_writer_is_refused_and_readers_are_not(tmp_path, aleloop):
     loop.Study(tmp_path / "s").ask()
     with database.writing(tmp_path / "s"):
-        assert "another aleloop is writing" in aleloop("run", "--out", "s", ok=False).stderr
+        assert "another aleloop is writing" in aleloop("run", "--out", "s", ok=False, env=os.environ).stderr
         assert loop.status(tmp_path / "s")["stop_reason"] is None
         assert loop.export(tmp_path / "s").empty
         assert loop.report(tmp_path / "s").exists()

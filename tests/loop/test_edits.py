@@ -47,7 +47,7 @@ def test_a_new_parameter_outdates_runs_and_the_model_with_them(tmp_path):
 
 
 def test_on_sim_writing_out_a_default_is_no_edit_and_another_value_is(tmp_path):
-    sizes = {"rounds": {"first": 10, "validation": 5}, "max_scenarios": 10, "report": False}
+    sizes = {"rounds": {"first": 10, "validation": 5}, "max_scenarios": 10, "search": {"trials": 0}, "report": False}
     loop.run(tmp_path, **sizes)
     assert loop.run(tmp_path, schemes={"ledbat": {"target_ms": 100}}, **sizes)["outdated_runs"] == 0
     before = loop.export(tmp_path, runs=True)

@@ -10,6 +10,7 @@ import pytest
 import loop
 from emulators.base import Outcome
 from emulators.sim.emulator import Sim
+from tests.command_line import heed_stop_signals
 from tests.helpers import DATA, wait_until
 
 LOSSY = {"rate_mbps": 5, "delay_ms": 20, "loss_rate": 0.01, "duration_s": 3}
@@ -120,7 +121,7 @@ def test_a_signal_keeps_the_finished_rows(tmp_path, command, stop, out):
         cwd=tmp_path,
         stdout=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),  # a shell's background jobs ignore SIGINT
+        preexec_fn=heed_stop_signals,
     ) as process:
         wait_until(lambda: len(list(tmp_path.glob("request-*"))) == 2)
         process.send_signal(stop)

@@ -344,15 +344,12 @@ def test_each_region_of_the_top_has_the_share_that_validation_measured(page_of, 
         assert f"true in {own.label.mean():.0%} of the {len(own)} validation networks" in page.inner_text("#candidate")
 
 
-def test_a_cause_holds_on_fresh_runs_and_has_its_run_over_time(page_of, study):
+def test_a_cause_holds_on_fresh_runs_and_has_its_run_over_time(page_of, study, fresh_runs):
     causes, cards = loop.explain(study).causes, page_of(study).locator(".cause")
     index, cause = next((index, cause) for index, cause in enumerate(causes) if cause.feature == "rate_mbps")
     assert (cause.is_win, cause.metric) == (False, "throughput_mbps")
-    space = loop.Settings().space
-    fresh = pd.DataFrame(space.scenarios(space.from_unit(np.random.default_rng(1).random((300, 5)))))
-    runs = loop.emulate(fresh, schemes=["scream", cause.rival], seed=5)
     for side in (cause.here, cause.there):
-        medians = inside(runs, side.box).groupby("scheme").throughput_mbps.median()
+        medians = inside(fresh_runs, side.box).groupby("scheme").throughput_mbps.median()
         assert side.values["throughput_mbps"] == pytest.approx(tuple(medians[["scream", cause.rival]]), rel=0.3)
     text = cards.nth(index).inner_text()
     assert f"{cause.here.values['throughput_mbps'][0]:.3g} Mbit/s" in text

@@ -9,8 +9,10 @@ from sklearn.ensemble import RandomForestClassifier
 import loop
 from emulators.sim.emulator import Sim
 from loop.tools.compare.statistics import Attempt, summarise
+from tests.helpers import SHORT_STUDY
 
-SMALL = {"start": 40, "added": 20, "rounds": 2, "pool": 100, "test": 100, "test_sets": 4, "search": {"trials": 0}}
+SIZES = {"start": 40, "added": 20, "rounds": 2, "pool": 100, "test": 100, "test_sets": 4}
+SMALL = SIZES | {"automl": RandomForestClassifier(5)}
 
 
 @pytest.fixture(scope="module")
@@ -57,17 +59,18 @@ def test_a_comparison_shares_its_start_resumes_and_emulates_nothing_twice(tmp_pa
         lambda self, scenario, *rest: calls.append((*scenario.values(), *rest)) or run(self, scenario, *rest),
     )
     monkeypatch.setattr(Sim, "check", lambda self: None)
-    first = loop.compare(tmp_path, strategies="uniform,qbc,ale-pool,smote,focused", repeats=1, **SMALL)
+    strategies = "uniform,qbc,ale-pool,smote,focused"
+    first = loop.compare(tmp_path, SHORT_STUDY, strategies=strategies, repeats=1, **SMALL)
     arms = {arm.name: arm for arm in first.arms}
     assert arms["uniform"].curve[0] == arms["qbc"].curve[0] == arms["start"].curve[0]
     assert arms["uniform"].curve_runs[-1] == 60 * 5 > arms["focused"].curve_runs[-1]
     made = len(calls)
-    assert loop.compare(tmp_path, strategies="uniform,qbc,ale-pool,smote,focused", repeats=1, **SMALL) == first
+    assert loop.compare(tmp_path, SHORT_STUDY, strategies=strategies, repeats=1, **SMALL) == first
     assert len(calls) == made
-    loop.compare(tmp_path, strategies="uniform", repeats=2, **SMALL)
+    loop.compare(tmp_path, SHORT_STUDY, strategies="uniform", repeats=2, **SMALL)
     assert len(calls) == len(set(calls)) == made + 60 * 5
     with pytest.raises(loop.InputError, match="another seed"):
-        loop.compare(tmp_path, **SMALL | {"seed": 30})
+        loop.compare(tmp_path, SHORT_STUDY, **SMALL | {"seed": 30})
 
 
 def test_a_comparison_on_a_table_splits_it_40_20_40(table, tmp_path):

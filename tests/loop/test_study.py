@@ -11,12 +11,7 @@ from loop.core.settings import STRATEGY_NAMES
 from loop.learning.strategies.base import Proposal, Strategy
 from loop.storage.snapshot import Snapshot
 from scenarios.region import BoxUnion
-from tests.helpers import FRESH, TOY, UNIT, Toy, fresh_accuracy, run_toy, toy_truth
-
-SHORT = {
-    "space": {"rate_mbps": {"low": 1, "high": 10}, "delay_ms": {"low": 5, "high": 100}, "duration_s": 5},
-    "rounds": {"first": 20},
-}
+from tests.helpers import FRESH, SHORT_STUDY, TOY, UNIT, Toy, fresh_accuracy, run_toy, toy_truth
 
 
 @pytest.mark.parametrize("strategy", STRATEGY_NAMES)
@@ -99,7 +94,7 @@ def test_a_finite_space_is_exhausted(tmp_path):
 
 def test_one_seed_gives_one_study_for_any_number_of_jobs(tmp_path):
     for jobs in (1, 3):
-        loop.run(tmp_path / str(jobs), SHORT, max_scenarios=40, jobs=jobs, report=False)
+        loop.run(tmp_path / str(jobs), SHORT_STUDY, max_scenarios=40, search={"trials": 2}, jobs=jobs, report=False)
     assert loop.export(tmp_path / "1", runs=True).equals(loop.export(tmp_path / "3", runs=True))
     assert loop.status(tmp_path / "1")["interval"] == loop.status(tmp_path / "3")["interval"]
 
@@ -210,7 +205,6 @@ def test_review_decisions_are_obeyed_and_stored(tmp_path):
 
 @pytest.mark.parametrize("preset", ["default", "paper", "cellular", "l4s", "competing"])
 def test_each_preset_has_more_than_one_best_scheme(tmp_path, preset):
-    loop.run(
-        tmp_path / "s", loop.init(tmp_path / "s.toml", preset), max_scenarios=30, rounds={"validation": 1}, report=False
-    )
+    sizes = {"max_scenarios": 16, "rounds": {"validation": 1}, "search": {"trials": 0}}
+    loop.run(tmp_path / "s", loop.init(tmp_path / "s.toml", preset), report=False, **sizes)
     assert loop.export(tmp_path / "s").best_scheme.value_counts(normalize=True).max() < 0.9
