@@ -12,11 +12,12 @@ import numpy as np
 from loop.core.accuracy import estimate_balanced_accuracy
 from loop.core.confidence import ONE_LOOK, Confidence
 from loop.core.rounds import Estimate
-from loop.core.score import Labels
+from loop.core.score import TINY, Labels
 from scenarios.features import Floats, Mask
 
 SCENARIOS_PER_STRATUM = 25
 MOST_STRATA_PER_LABEL = 5
+DIVERGENCE_POWER = 1 / 3  # 0 would give the likelihood ratio, and 1 Pearson's statistic
 STEP = 1e-6  # of the numerical derivatives
 TILTS = np.geomspace(1e-3, 1e4, 400)[:, None]  # Lagrange multipliers, over the validation scenarios' count
 
@@ -36,7 +37,7 @@ def estimate_stratified_accuracy(
     share_error = math.sqrt(strata.variance_by_shares() / len(population_votes))
 
     def reach(z: float) -> float:
-        return math.hypot(strata.score_bound(z) - accuracy, z * share_error)
+        return math.hypot(strata.bound(z) - accuracy, z * share_error)
 
     low, high = accuracy - reach(-confidence.z_worse), accuracy + reach(confidence.z_better)
     return Estimate(estimate=accuracy, low=max(low, 0.0), high=min(high, 1.0))
@@ -59,11 +60,12 @@ class Strata:
         total_weights = np.bincount(stratum, weights)
         in_population = np.bincount(np.searchsorted(cuts, population_votes, side="right"), minlength=len(cuts) + 1)
         in_population = np.maximum(in_population, 0.5)  # validation has shown that no stratum is empty
+        effective_counts = total_weights**2 / np.bincount(stratum, weights**2)
         return Strata(
             says_one=np.append(0.0, cuts) >= 0.5,
             shares=in_population / in_population.sum(),
             error_rates=np.bincount(stratum, weights * is_error) / total_weights,
-            counts=total_weights**2 / np.bincount(stratum, weights**2),
+            counts=np.maximum(effective_counts - 1, 1),  # Bessel's correction, since each rate is fitted
         )
 
     def accuracy(self, shares: Floats, error_rates: Floats) -> Floats:
@@ -75,11 +77,12 @@ class Strata:
         recall_of_zeros = true_zeros / np.maximum(true_zeros + false_ones, 1e-300)
         return np.asarray((recall_of_ones + recall_of_zeros) / 2)
 
-    def score_bound(self, z: float) -> float:
-        """The accuracy that lies `z` standard errors from the estimate, with the errors that it would itself have.
+    def bound(self, z: float) -> float:
+        """The accuracy whose likeliest error rates lie `z` standard errors from those that were seen.
 
-        This is Wilson's interval for several proportions at once (Martín Andrés and others, 2011). Unlike a normal
-        interval, it allows for errors in a stratum that happened to show none.
+        Unlike a normal interval, this allows for errors in a stratum that happened to show none. The distance is a
+        power divergence (Cressie and Read, 1984). Pearson's would overrate the skew of rare errors, and waste runs,
+        while the likelihood ratio would cover too seldom where one label is rare.
         """
         accuracy = self.accuracy(self.shares, self.error_rates)
         nudged = self.error_rates + STEP * np.eye(len(self.shares))
@@ -87,8 +90,9 @@ class Strata:
         # The likeliest error rates for each accuracy solve: rate - seen = tilt * rate * (1 - rate).
         tilts = -math.copysign(1, z) * TILTS * self.counts.sum() * harms / self.counts
         roots = np.sqrt(np.maximum((tilts - 1) ** 2 + 4 * tilts * self.error_rates, 0))
-        rates = np.clip((tilts - 1 + roots) / (2 * tilts), 0, 1)
-        distances = np.sqrt(np.abs(tilts * (rates - self.error_rates)) @ self.counts)
+        rates = np.clip((tilts - 1 + roots) / (2 * tilts), TINY, 1 - TINY)
+        divergences = _divergence(self.error_rates, rates) + _divergence(1 - self.error_rates, 1 - rates)
+        distances = np.sqrt(2 * np.maximum(divergences @ self.counts, 0))
         return float(np.interp(abs(z), distances, self.accuracy(self.shares, rates)))
 
     def variance_by_shares(self) -> float:
@@ -96,6 +100,12 @@ class Strata:
         nudged = self.shares + STEP * np.eye(len(self.shares))
         slopes = (self.accuracy(nudged, self.error_rates) - self.accuracy(self.shares, self.error_rates)) / STEP
         return float(self.shares @ slopes**2)
+
+
+def _divergence(seen: Floats, supposed: Floats) -> Floats:
+    """One outcome's term of the power divergence."""
+    power = DIVERGENCE_POWER
+    return np.asarray(seen * ((seen / supposed) ** power - 1) / (power * (power + 1)))
 
 
 def _cuts(votes: Floats) -> list[float]:

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.optimize import brentq
+from scipy.stats import power_divergence
 
 import loop
 from loop.core.accuracy import estimate_balanced_accuracy
@@ -41,12 +42,16 @@ def round_of(number=1, **fields):
     return Round(number=number, rule=Settings().label, **counts | fields)
 
 
-def test_one_stratum_of_errors_gives_wilsons_interval():
+@pytest.mark.parametrize(("errors", "z"), [(8, -1.96), (8, 1.96), (0, -2.5)])
+def test_one_stratum_of_errors_gives_the_interval_of_scipys_power_divergence(errors, z):
     """The zeros are so well measured that the accuracy moves only with the rate of false ones."""
-    strata = Strata(np.array([False, True]), np.array([0.5, 0.5]), np.array([0.0, 0.1]), np.array([8000, 80]))
-    wilson = binomtest(8, 80).proportion_ci(method="wilson")
-    for z, rate in ((-1.96, wilson.high), (1.96, wilson.low)):
-        assert strata.score_bound(z) == pytest.approx((1 + 1 / (1 + rate)) / 2, abs=3e-4)
+    strata = Strata(np.array([False, True]), np.array([0.5, 0.5]), np.array([0.0, errors / 80]), np.array([8000, 80]))
+
+    def excess(rate):
+        return power_divergence([errors, 80 - errors], [80 * rate, 80 * (1 - rate)], lambda_=1 / 3).statistic - z**2
+
+    rate = brentq(excess, max(errors / 80, 1e-6), 0.9 if z < 0 else 1e-6)
+    assert strata.bound(z) == pytest.approx((1 + 1 / (1 + rate)) / 2, abs=1e-3)
 
 
 @pytest.mark.parametrize(
