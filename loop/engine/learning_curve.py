@@ -13,11 +13,9 @@ from scenarios.features import Floats
 USUAL_SLOPE = 0.02  # until two models can be compared
 LEAST_SLOPE = 0.002
 LEAST_RELATIVE_SLOPE = 0.15  # of the error rate, for a model that has no prior
-# On the presets, a model errs less than its votes say, and the next round gains less than the last one claims.
-MODESTY = 0.8
+MODESTY = 0.8  # on the presets, a model errs less than its votes say
 SELF_DOUBT = 0.2  # the relative error of a model's view of its own error rate
 LEAST_DOUBT = 0.015
-LASTING_SLOPE = 0.65
 USUAL_Z = Confidence.of_look(1 / 8).z_worse
 STRATIFIED_VARIANCE = 0.6  # what stratifying leaves of a share's variance
 # Errors fall as a power of the data (Viering and Loog, 2022). The exponents are those of the presets on sim.
@@ -63,7 +61,7 @@ class LearningCurve(NamedTuple):
         Training adds slope / training to it, and validation half of the interval's reach / validation.
         """
         reach_of_one = USUAL_Z * accuracy_error(target, 1)
-        return float((reach_of_one * training / (2 * LASTING_SLOPE * self.slope)) ** (2 / 3))
+        return float((reach_of_one * training / (2 * self.slope)) ** (2 / 3))
 
 
 def accuracy_error(accuracy: float, validation: int) -> float:

@@ -11,11 +11,11 @@ from loop.core.rounds import Round
 from loop.core.settings import Stop
 from loop.engine.learning_curve import USUAL_Z, LearningCurve, accuracy_error
 
-MOST_SHARE = 0.35  # of what is left, for a look that is sure to succeed
+MOST_SHARE = 0.5  # of what is left, for a look that is sure to succeed
 LAST_SHARE = 0.5  # for the last that the budget allows; the rest is for a study that is resumed with a higher one
-LEAST_WEIGHT = 0.15  # against an even split over the rounds
+LEAST_WEIGHT = 0.05  # against an even split over the rounds
 USUAL_ROUNDS = 10  # a study of more and smaller rounds spends less on each
-LEAST_GAP = 0.1  # of the way from the target to perfection; a model is taken to lie so far, however modest it is
+LEAST_GAP = 0.15  # of the way from the target to perfection; a model is taken to lie so far, however modest it is
 REGRET_EVIDENCE = 10.0  # over the target, so many validation scenarios are likely to prove a regret
 LEAST_LEFT = 0.05  # of the allowance, after the looks of a study of an older format
 
@@ -37,8 +37,10 @@ def look_share(
     left = max(1 - spent_in_older_formats, LEAST_LEFT) - spent
     if rounds_left == 1:
         return left * LAST_SHARE
-    most_share = MOST_SHARE * min(USUAL_ROUNDS / (rounds_left + len(earlier)), 1)
-    return left * max(most_share * _chance_of_success(stop, curve, validation), LEAST_WEIGHT / rounds_left)
+    # A long shot seldom ends a study, so the share falls off faster than the chance.
+    share = min(_chance_of_success(stop, curve, validation) ** 2, MOST_SHARE)
+    share *= min(USUAL_ROUNDS / (rounds_left + len(earlier)), 1)
+    return left * max(share, LEAST_WEIGHT / rounds_left)
 
 
 def replaced_share(past: Sequence[Round], now: Round) -> float:
