@@ -11,6 +11,7 @@ MAX_LISTED_SCENARIOS = 200_000
 BANDWIDTH = 0.03  # of the smoothed population, as a share of each range
 ATTEMPTS_PER_SCENARIO = 10
 MIN_ATTEMPTS = 4000
+MIN_DRAWS = 64
 
 
 def sample(union: BoxUnion, count: int, rng: np.random.Generator, taken: Floats | None = None) -> Floats:
@@ -18,6 +19,8 @@ def sample(union: BoxUnion, count: int, rng: np.random.Generator, taken: Floats 
 
     With a population they lie near its sessions, as far as the union holds enough of those.
     """
+    if taken is None and union.population is None and len(union.bounds) and np.isinf(union.space.size):
+        return sample_independently(union, count, rng)  # no two draws are the same
     seen = set() if taken is None else set(map(tuple, taken[union.membership(taken).any(axis=1)].tolist()))
     if union.population is None:
         return _sample_uniformly(union, count, rng, seen)
@@ -46,9 +49,9 @@ def sample_independently(union: BoxUnion, count: int, rng: np.random.Generator) 
     """Like `sample_fairly`, but a scenario may always repeat. A mean over them has a textbook interval in any space."""
     if union.population is not None:
         return sample_fairly(union, count, rng)
-    drawn = _draw(union, count, rng)
+    drawn = np.empty((0, len(union.space.axes)))
     while len(drawn) < count:
-        drawn = np.concatenate([drawn, _draw(union, count, rng)])
+        drawn = np.concatenate([drawn, _draw(union, max(count, MIN_DRAWS), rng)])
     return drawn[:count]
 
 
@@ -57,7 +60,7 @@ def _sample_uniformly(union: BoxUnion, count: int, rng: np.random.Generator, see
         return _draw_from_list(union, count, rng, seen)
     drawn: list[tuple[float, ...]] = []
     while len(drawn) < count:
-        for row in map(tuple, _draw(union, max(count, 64), rng).tolist()):
+        for row in map(tuple, _draw(union, max(count, MIN_DRAWS), rng).tolist()):
             if row not in seen and len(drawn) < count:
                 seen.add(row)
                 drawn.append(row)

@@ -17,11 +17,17 @@ Result = TypeVar("Result")
 BLOCK_ROWS = 1024
 
 _most_threads: ContextVar[int | None] = ContextVar("most_threads", default=None)
+_is_worker = ContextVar("is_worker", default=False)
 
 
 def in_threads(function: Callable[..., Result], *arguments: Iterable[Any]) -> list[Result]:
-    """Like `map`. Joblib's own threads poll for results, which costs more than these short calls do."""
-    threads = ThreadPoolExecutor(_most_threads.get() or _cores())
+    """Like `map`. Joblib's own threads poll for results, which costs more than these short calls do.
+
+    A call from within such a thread starts no more, since the cores are taken.
+    """
+    if _is_worker.get():
+        return list(map(function, *arguments))
+    threads = ThreadPoolExecutor(_most_threads.get() or _cores(), initializer=_is_worker.set, initargs=(True,))
     try:
         # scikit-learn resets the process's warning filters in each call. In threads, that makes it warn of nothing.
         with warnings.catch_warnings(record=True):

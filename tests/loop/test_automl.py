@@ -86,11 +86,12 @@ def test_the_search_is_budgeted_seeded_and_starts_from_the_last_rounds_best():
     }
 
 
-def test_a_recent_search_gives_the_members_and_their_votes_without_a_new_one():
+def test_a_recent_search_gives_its_leading_members_and_their_votes_without_a_new_one():
     searched = Builtin().fit(INPUTS[:150], truth(INPUTS[:150]), 0, Hints())
     refitted = Builtin().fit(INPUTS, truth(INPUTS), 1, Hints(recent_search=searched.trials))
-    assert (refitted.names, list(refitted.trials)) == (searched.names, [])
-    assert refitted.weights == pytest.approx(searched.weights)
+    votes = np.array([searched.weights[searched.names.index(name)] for name in refitted.names])
+    assert sorted(votes) == sorted(searched.weights)[-3:]
+    assert (refitted.weights, list(refitted.trials)) == (pytest.approx(votes / votes.sum()), [])
     before, after = (balanced_accuracy(truth(FRESH), one.predict(FRESH)) for one in (searched, refitted))
     assert after > before
 

@@ -24,6 +24,7 @@ FOLDS = 3
 TRIALS_PER_STEP = 2
 MAX_SCORED_ROWS = 20_000
 MIN_FAMILIES = 4
+REFITTED_MEMBERS = 3
 MAX_ACCURACY_GAP = 0.1  # a family further behind would only add noise to the disagreement
 
 
@@ -84,8 +85,9 @@ class _Problem:
         self.scored = self._sample(np.arange(len(labels)), MAX_SCORED_ROWS)
 
     def refit(self, search: Sequence[Trial]) -> Committee:
-        """The members that a search chose, with their votes, each fitted once to all the rows."""
-        seated = {_name(search, index): trial for index, trial in enumerate(search) if trial.vote is not None}
+        """The members to which a search gave the most votes, each fitted once to all the rows."""
+        voters = sorted((i for i, trial in enumerate(search) if trial.vote), key=lambda i: -(search[i].vote or 0))
+        seated = {_name(search, index): search[index] for index in sorted(voters[:REFITTED_MEMBERS])}
         everything = np.ones(len(self.labels), bool)
         models = in_threads(lambda t: self._fit_to((t.family, t.parameters), everything, self.seed), seated.values())
         members = {name: partial(_predict, *model) for name, model in zip(seated, models, strict=True)}

@@ -5,11 +5,13 @@ projects all rows on a few hundred inducing points (the subset of regressors; Ra
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
+from loop.core.threads import in_threads
 from loop.learning.surrogates.compiled_kernel import correlations, matern_with_slopes
 from loop.learning.surrogates.kernel_expansion import KernelExpansion
 from scenarios.features import Floats
@@ -23,7 +25,8 @@ LOG_LIMITS = (-4.0, 3.5)
 INDUCING_POINTS = 450
 USUAL_ROWS = 1500
 MAX_SIZE_FACTOR = 2
-BLOCK_ROWS = 1000
+BLOCK_ROWS = 2000
+PARTS = 2  # that are summed side by side; a fixed number, so that the sum is the same on any host
 JITTER = 1e-5
 # Log-normal priors, as (median, standard deviation of the log), for targets of about unit size.
 RELEVANCE_PRIOR = (1.0, 1.0)
@@ -129,11 +132,17 @@ class Regression:
 
     def __init__(self, points: Floats, centres: Floats, targets: Floats, penalty: float, emphasis: Floats) -> None:
         """Points and centres are (rows, directions), already scaled. `targets` is (rows, outputs)."""
-        gram, cross = np.zeros((len(centres), len(centres))), np.zeros((len(centres), targets.shape[1]))
-        for rows in np.array_split(np.arange(len(points)), 1 + len(points) // BLOCK_ROWS):
-            kernels = correlations(points[rows], centres) * emphasis[rows, None]
-            gram += kernels.T @ kernels
-            cross += kernels.T @ (targets[rows] * emphasis[rows, None])
+
+        def normal_equations(part: "np.typing.NDArray[np.intp]") -> tuple[Floats, Floats]:
+            gram, cross = np.zeros((len(centres), len(centres))), np.zeros((len(centres), targets.shape[1]))
+            for rows in np.array_split(part, 1 + len(part) // BLOCK_ROWS):
+                kernels = correlations(points[rows], centres) * emphasis[rows, None]
+                gram += kernels.T @ kernels
+                cross += kernels.T @ (targets[rows] * emphasis[rows, None])
+            return gram, cross
+
+        parts = np.array_split(np.arange(len(points)), PARTS if len(points) > BLOCK_ROWS else 1)
+        gram, cross = (reduce(np.add, sums) for sums in zip(*in_threads(normal_equations, parts), strict=True))
         rounding = 1e-15 * np.trace(gram)  # which could else make the sum indefinite
         gram += penalty * matern_with_slopes(centres, 1.0, JITTER + rounding / penalty)[0]
         self._factor = linalg.cholesky(gram.T, overwrite_a=True, check_finite=False)
