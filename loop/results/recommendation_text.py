@@ -8,6 +8,7 @@ from loop.core.meaning import meaning_of_best, shortfall
 from loop.core.score import NEAR_TIE
 from loop.results.metric_words import SHOWN_METRICS, aligned, metric_cell, metric_title
 from loop.results.recommend import Recommendation
+from scenarios.placement import LEFT_OUT
 from scenarios.wording import percent
 
 
@@ -19,10 +20,13 @@ def recommendation_text(recommendation: Recommendation) -> str:
         chance = f"the chance that {rule.candidate} is best is {percent(row['probability'])}"
         lines = [f"best_scheme: {row['best_scheme'] or 'a rival'} ({chance})"]
     if row["outside"]:
-        lines.append(
-            f"This network lies outside the studied space, so the answer is for the nearest inside: {row['outside']}"
-        )
+        lines.append(_outside_words(row["outside"]))
     return "\n".join([*lines, meaning_of_best(rule)])
+
+
+def _outside_words(reasons: str) -> str:
+    answer = "a guess from the networks around it" if LEFT_OUT in reasons else "for the nearest inside"
+    return f"This network lies outside the studied space, so the answer is {answer}: {reasons}"
 
 
 def _table(row: Mapping[str, Any], metrics: list[str]) -> list[str]:

@@ -50,6 +50,14 @@ def test_a_network_outside_the_space_is_called_so(study):
         loop.recommend(study, **NETWORK | {"rate_mbps": -1})
 
 
+def test_the_answer_outside_the_space_is_that_of_the_nearest_network_inside(study):
+    for far, nearest in (((500, 1), (120, 5)), ((0.1, 600), (1, 150))):
+        answers = [loop.recommend(study, **NETWORK | {"rate_mbps": r, "delay_ms": d}) for r, d in (far, nearest)]
+        outside, inside = (answer.drop(columns=[*NETWORK, "outside"]) for answer in answers)
+        assert "cubic_throughput_mbps" in outside
+        assert outside.equals(inside)
+
+
 def compiled_selector(folder):
     if not shutil.which("cc"):
         skip_unless_ci("there is no C compiler")

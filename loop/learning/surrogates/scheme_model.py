@@ -63,9 +63,12 @@ class MetricScale(NamedTuple):
 
 
 def reference_of(metric: str, is_relative: bool, space: Space, codes: Floats) -> Floats:
-    """(rows, 1): what a metric is measured against, so that the network need not learn the obvious."""
+    """(rows, 1): what a metric is measured against, so that the network need not learn the obvious.
+
+    A scenario outside the space counts as the nearest inside, as it does in the network's inputs.
+    """
     feature, default, offset = reference_term(metric, is_relative)
-    return space.column(feature, codes, default)[:, None] + offset
+    return space.column(feature, space.clipped(codes), default)[:, None] + offset
 
 
 def reference_term(metric: str, is_relative: bool) -> tuple[str, float, float]:

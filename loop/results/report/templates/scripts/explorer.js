@@ -22,6 +22,8 @@ function nearTies({ best, forecast }) {
   return indices(schemes.length).filter((scheme) => scheme !== best && !forecast.isUnfit[scheme] && isNear(scheme));
 }
 
+const LEFT_OUT = "it lies in a region that the study left out";
+
 function outsideNotes(codes) {
   const notes = [];
   features.forEach((feature, column) => {
@@ -30,7 +32,7 @@ function outsideNotes(codes) {
     }
   });
   const nearest = features.map((feature, column) => clamp(codes[column], feature.low, feature.high));
-  if (isLeftOut(nearest)) notes.push("it lies in a region that the study left out");
+  if (isLeftOut(nearest)) notes.push(LEFT_OUT);
   return notes;
 }
 
@@ -113,8 +115,9 @@ function showAnswer({ codes }) {
   const others = data.explorer.other_metrics;
   if (others.length) fillTable(byId("other-metrics"), prediction, (scheme) => metricCells(prediction, scheme, others));
   byId("remarks").textContent = remarks(prediction).join(" ");
+  const answer = outside.includes(LEFT_OUT) ? "a guess from the networks around it" : "for the nearest one inside";
   byId("outside").textContent = outside.length
-    ? `This network is outside the study, so the answer is for the nearest one inside: ${outside.join("; ")}.`
+    ? `This network is outside the study, so the answer is ${answer}: ${outside.join("; ")}.`
     : "";
   byId("recommend").textContent = recommendCommand(codes);
 }

@@ -143,7 +143,8 @@ function schemeModel(stored, features) {
 
   function typicalValues(scale, start, outputs, codes) {
     const { column, values, offset } = scale.reference;
-    const reference = offset + (column === null ? 0 : values ? values[codes[column]] : codes[column]);
+    const nearest = () => clamp(codes[column], features[column].low, features[column].high);
+    const reference = offset + (column === null ? 0 : values ? values[codes[column]] : nearest());
     return schemes.map((scheme) => {
       if (scale.means[scheme] === null) return NaN; // the scheme never reported this metric
       const target = mean(outputs, (own) => own[start + scheme]);
