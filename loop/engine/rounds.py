@@ -218,6 +218,8 @@ class Rounds:
         method = self.method
         # Validation may draw any session of a population, so in a finite space it would leave none to train on.
         taken = ledger.codes[ledger.in_role(Role.TRAINING)] if self.settings.population else ledger.codes
+        # The first batch goes by the simulator only in how far it trusts the operator's places.
+        needs_prior = number > 0 or self.settings.knowledge.places(self.settings.space)
         return Situation(
             settings=self.settings,
             automl=self.automl,
@@ -227,7 +229,7 @@ class Rounds:
             round_number=number,
             history=[trial for past in self.store.rounds() if past.number < number for trial in past.trials],
             warm_start=warm_start(ledger, number),
-            prior=self._prior,
+            prior=self._prior if needs_prior else None,
             measured=ledger.everything()[ledger.in_role(Role.TRAINING)],
             pool=method.pool,
             table=method.table,

@@ -1,5 +1,8 @@
 """Cheap before dear: what the simulator expects of the scenarios that a real emulator will be asked about."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from emulators.launch import Launcher
@@ -8,9 +11,10 @@ from loop.core.examples import Examples
 from loop.core.progress import Progress
 from loop.core.settings import Settings
 from loop.core.states import Role
-from loop.engine.closed_loop import Loop
+from loop.engine.closed_loop import Loop, RunResult
+from loop.engine.kept_runs import KeptRuns
 from loop.engine.launching import launch, make_launcher
-from loop.engine.wanted import next_runs
+from loop.engine.wanted import WantedRun, next_runs
 from loop.learning.surrogates.low_fidelity import LowFidelityPrior
 from loop.learning.surrogates.margins import fit_margins
 from loop.storage import database
@@ -27,7 +31,7 @@ PRIOR_SHARE = 0.25  # of the scenarios, drawn where the operator expects the bou
 
 
 def simulated_prior(settings: Settings, progress: Progress) -> LowFidelityPrior | None:
-    """None if the simulator cannot run the study. One seed gives one prior, so it is made afresh and not stored."""
+    """None if the simulator cannot run the study. One seed gives one prior, so it is no part of the stored study."""
     settings = on_simulator(settings)
     try:
         launcher = make_launcher(settings)
@@ -36,7 +40,8 @@ def simulated_prior(settings: Settings, progress: Progress) -> LowFidelityPrior 
     progress.begin("learning from sim first")
     launcher.check()
     rng = np.random.default_rng([settings.seed, 0, 1])
-    examples = measure_all(settings, launcher, _affordable_scenarios(settings, launcher, rng), progress)
+    codes = _affordable_scenarios(settings, launcher, rng)
+    examples = _examples(settings, codes, partial(_kept_or_made, settings, launcher, progress))
     margins = fit_margins(examples, settings.label, settings.domain, rng)
     return LowFidelityPrior(examples, margins.means) if margins else None
 
@@ -47,12 +52,31 @@ def on_simulator(settings: Settings) -> Settings:
 
 def measure_all(settings: Settings, launcher: Launcher, codes: Floats, progress: Progress) -> Examples:
     """Run every scheme in these scenarios, outside any stored study."""
+    return _examples(settings, codes, partial(_made, launcher, progress))
+
+
+def _examples(settings: Settings, codes: Floats, results_of: Callable[[list[WantedRun]], list[RunResult]]) -> Examples:
     with database.in_memory() as store:
         loop = Loop(Ledger(store, settings))
         loop.ledger.add(settings.space.scenarios(codes), Role.TRAINING, 0)
-        for results in launch(launcher, next_runs(loop.ledger), progress):
-            loop.tell(results)
+        loop.tell(results_of(next_runs(loop.ledger)))
         return loop.ledger.examples()
+
+
+def _made(launcher: Launcher, progress: Progress, wanted: list[WantedRun]) -> list[RunResult]:
+    return [result for results in launch(launcher, wanted, progress) for result in results]
+
+
+def _kept_or_made(
+    settings: Settings, launcher: Launcher, progress: Progress, wanted: list[WantedRun]
+) -> list[RunResult]:
+    kept = KeptRuns(settings, launcher.emulator, wanted)
+    results = kept.read()
+    if results is None:
+        progress.say(f"Learning from {len(wanted):,} runs on sim first, which takes up to a minute or so.")
+        results = _made(launcher, progress, wanted)
+        kept.write(results)
+    return results
 
 
 def _affordable_scenarios(settings: Settings, launcher: Launcher, rng: np.random.Generator) -> Floats:
