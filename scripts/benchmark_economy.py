@@ -1,7 +1,7 @@
 """All the runs that a certified answer takes on sim: the loop's, and those of peers with the best fixed validation set.
 
 A peer gets what no user has: its true learning curve, from which it picks the training and validation sizes that prove
-the target most cheaply, with one look at a 95% interval. Needs `pip install scikit-activeml`. Results are kept in OUT,
+the target most cheaply, with one look at a 95% interval. The peers are in peers.py. Results are kept in OUT,
 which benchmark_honesty.py may share, so a stopped benchmark resumes.
 """
 
@@ -11,17 +11,17 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import peers
 from benchmark_honesty import judged_study
 from scipy.special import ndtr
-from skactiveml.base import SkactivemlClassifier
-from skactiveml.pool import QueryByCommittee, UncertaintySampling
 from studies import STUDIES, fresh_sample, kept, settings_of
 
 from loop.core.confidence import ONE_LOOK
 from loop.engine.closed_loop import Loop
 from loop.engine.launching import drive, make_launcher
 from loop.engine.method import Method
-from loop.learning.strategies.base import Proposal, Situation, Strategy
+from loop.learning.strategies.base import Situation
 from loop.learning.strategies.catalog import STRATEGIES
 from loop.learning.strategies.paper import uniform
 from loop.storage import database
@@ -31,55 +31,19 @@ VALIDATION_SIZES = np.geomspace(20, 100_000, 400).round()
 POWERS = (0.5, 0.8)  # how often a fixed plan is to succeed
 
 
-class Fitted(SkactivemlClassifier):
-    """Shows a fitted model to scikit-activeml. Its inputs are row numbers into the predictions."""
-
-    def __init__(self, probabilities=None):
-        super().__init__(classes=[0, 1], random_state=0)
-        self.probabilities = probabilities
-        self.classes_ = np.arange(2)
-
-    def fit(self, X, y, sample_weight=None):  # noqa: N803
-        return self
-
-    def predict_proba(self, rows):
-        return self.probabilities[rows[:, 0].astype(int)]
-
-
-def peer(method):
-    """The peer picks from a fresh pool in every round, with the built-in AutoML's ensemble as its strong model."""
-
-    def propose(situation, committee, curves, count):
-        pool = replace(situation, pool=None).candidates
-        rows, unlabelled = np.arange(len(pool), dtype=float)[:, None], np.full(len(pool), np.nan)
-        seed = int(situation.rng.integers(2**31))
-
-        if method == "uncertainty":
-            model = Fitted(committee.probabilities(pool))
-            picked = UncertaintySampling(random_state=seed).query(
-                rows, unlabelled, model, fit_clf=False, batch_size=count
-            )
-        else:
-            members = [Fitted(own) for own in committee.by_member(pool)]
-            picked = QueryByCommittee(random_state=seed).query(
-                rows, unlabelled, members, fit_ensemble=False, batch_size=count
-            )
-        return Proposal.of_points(pool[picked])
-
-    return Strategy(propose, reads_curves=False)
-
-
+FOCUSED = STRATEGIES["focused"]
 ARMS = {
-    "uncertainty": peer("uncertainty"),
-    "qbc": peer("qbc"),
-    **{name: STRATEGIES[name] for name in ("uniform", "ale", "focused")},
-    "focused-without-margins": replace(STRATEGIES["focused"], fit=Situation.fit_automl, learns_margins=False),
-    "focused-without-regions": replace(STRATEGIES["focused"], propose=uniform),
-    "focused-without-skipping": replace(STRATEGIES["focused"], skips_runs=False),
+    "uncertainty": lambda: peers.scikit_activeml("uncertainty"),
+    "qbc": lambda: peers.scikit_activeml("qbc"),
+    "aepsych": peers.aepsych,
+    **{name: partial(STRATEGIES.get, name) for name in ("uniform", "ale", "focused")},
+    "focused-without-margins": lambda: replace(FOCUSED, fit=Situation.fit_automl, learns_margins=False),
+    "focused-without-regions": lambda: replace(FOCUSED, propose=uniform),
+    "focused-without-skipping": lambda: replace(FOCUSED, skips_runs=False),
 }
 
 
-def learning_curve(settings, strategy, scenarios, fresh):
+def learning_curve(settings, arm, scenarios, fresh):
     """(rounds, 3): the training runs, and the recalls of the two labels on the fresh scenarios."""
     points = []
 
@@ -91,7 +55,7 @@ def learning_curve(settings, strategy, scenarios, fresh):
     launcher = make_launcher(settings)
     launcher.check()
     with database.in_memory() as store:
-        drive(Loop(Ledger(store, settings), Method(strategy=strategy, on_round=score, is_trial=True)), launcher)
+        drive(Loop(Ledger(store, settings), Method(strategy=ARMS[arm](), on_round=score, is_trial=True)), launcher)
     return np.array(points)
 
 
@@ -122,10 +86,13 @@ def main(out, study, seeds, arms, arm_seeds, scenarios, fresh):
     print(
         f"the loop: {np.mean(runs):,.0f} runs in all, {runs}; of {seeds}, {certified} certified and {covered} covered"
     )
+    rounds = pd.DataFrame(one for study in studies for one in study["rounds"]).groupby("training_scenarios")
+    curve = rounds.mean()[rounds.size() == seeds]  # later rounds are those of the unlucky seeds alone
+    print("its curve:", ", ".join(f"{one.accuracy:.3f} at {one.training_runs:,.0f}" for one in curve.itertuples()))
     for name in arms:
         curves = []
         for seed in range(arm_seeds or seeds):
-            make = partial(learning_curve, settings.changed(seed=seed), ARMS[name], scenarios, sample)
+            make = partial(learning_curve, settings.changed(seed=seed), name, scenarios, sample)
             curves.append(kept(folder / f"{name}-{scenarios}-{fresh}-{seed}.pickle", make))
         points = np.mean(curves, axis=0)
         print(f"{name}:", ", ".join(f"{point[1:].mean():.3f} at {point[0]:,.0f}" for point in points), flush=True)
@@ -142,7 +109,7 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path, metavar="OUT")
     parser.add_argument("--study", default="default", help=f"{', '.join(STUDIES)}, or a study file")
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--arms", nargs="*", choices=ARMS, default=["uncertainty", "qbc"])
+    parser.add_argument("--arms", nargs="*", choices=ARMS, default=["uncertainty", "qbc", "aepsych"])
     parser.add_argument("--arm-seeds", type=int, help="by default, as many as --seeds")
     parser.add_argument("--scenarios", type=int, default=2300, help="to which each arm's learning curve goes")
     parser.add_argument("--fresh", type=int, default=4000)

@@ -13,6 +13,8 @@ from studies import STUDIES, fresh_sample, kept, settings_of
 import loop
 from loop.core.accuracy import balanced_accuracy
 from loop.core.score import useful_rate
+from loop.learning.surrogates.label_model import LabelModel
+from loop.storage import database
 from loop.tools.compare.statistics import mean_with_interval
 
 CHANCE_EDGES = [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 1.001]
@@ -46,6 +48,7 @@ def judge(folder, settings, fresh):
         "accuracy_error": status["balanced_accuracy"] - true["accuracy"],
         "stated_share": advice.probability.mean(),
         "all_runs": status["training_runs"] + status["validation_runs"],
+        "rounds": judge_rounds(folder, settings, fresh),
     }
     winners = rule.winners(fresh.measurements)
     chances = pd.concat(
@@ -53,6 +56,34 @@ def judge(folder, settings, fresh):
         for index, scheme in enumerate(rule.schemes)
     )
     return figures, chances
+
+
+def judge_rounds(folder, settings, fresh):
+    """Each round's true accuracy, and what it said of the runs to come, beside those that came."""
+    with database.reading(Path(folder)) as store:
+        rounds = store.rounds()
+        models = [LabelModel.load(settings.space, store.models(one.number)[0]) for one in rounds]
+    runs = [one.training_runs + one.validation_runs for one in rounds]
+    return [
+        {
+            "training_scenarios": one.training_scenarios,
+            "training_runs": one.training_runs,
+            "accuracy": balanced_accuracy(fresh.labels, model.labels(fresh.codes)),
+            "runs_to_come": runs[-1] - so_far,
+            **{name: said or np.inf for name, said in (one.more_runs or {})},
+        }
+        for one, model, so_far in zip(rounds, models, runs, strict=True)
+    ]
+
+
+def show_forecasts(studies):
+    rounds = pd.DataFrame(one for own in studies[studies.stop_reason == "target"].rounds for one in own)
+    if "estimate" in rounds:
+        rounds = rounds[rounds.estimate.notna() & (rounds.runs_to_come > 0)]
+        # A forecast has two digits, and takes every round to grow alike.
+        holds = (0.9 * rounds.low <= rounds.runs_to_come) & (rounds.runs_to_come <= 1.1 * rounds.high)
+        ratio = (rounds.estimate / rounds.runs_to_come).median()
+        print(f"forecasts: {holds.sum()} of {len(rounds)} ranges held; the median is {ratio:.2f} times the truth")
 
 
 def show_calibration(title, chances):
@@ -94,6 +125,7 @@ def main(out, study, seeds, target, target_regret, fresh):
     for name in MEANS:
         mean = mean_with_interval(studies[name].to_numpy())
         print(f"{name}: {mean.value:.4g} ± {mean.high - mean.value:.2g}, at most {studies[name].max():.4g}")
+    show_forecasts(studies)
     show_calibration("every scheme's chance", chances)
     show_calibration("the candidate's chance", chances[chances.is_candidate])
 
