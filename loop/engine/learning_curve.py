@@ -12,7 +12,7 @@ from scenarios.features import Floats
 
 USUAL_SLOPE = 0.02  # until two models can be compared
 LEAST_SLOPE = 0.002
-LEAST_RELATIVE_SLOPE = 0.15  # of the error rate, for a model that has no prior
+TYPICAL_RELATIVE_SLOPE = 0.26  # of the error rate, for a model that has no prior
 MODESTY = 0.8  # on the presets, a model errs less than its votes say
 SELF_DOUBT = 0.2  # the relative error of a model's view of its own error rate
 LEAST_DOUBT = 0.015
@@ -22,7 +22,7 @@ STRATIFIED_VARIANCE = 0.6  # what stratifying leaves of a share's variance
 SLOPE_DECAY = 0.4
 REGRET_DECAY = 0.3
 FARTHEST_FACTOR = 40  # on the runs so far; a target that needs more is called out of reach
-LUCK = 1.28  # standard errors, for a range that holds in 80% of studies
+LUCK = 1.5  # standard errors, for a range that holds in 80% of studies although the slope is uncertain too
 
 
 class LearningCurve(NamedTuple):
@@ -51,9 +51,9 @@ class LearningCurve(NamedTuple):
         gain = float(np.mean(np.abs(2 * votes - 1) * has_changed))
         return self._replace(slope=max(gain / math.log(growth), LEAST_SLOPE))
 
-    def still_learning(self) -> "LearningCurve":
-        """One round's slope may be flat by chance, which a forecast must not take for the end of all progress."""
-        return self._replace(slope=max(self.slope, LEAST_RELATIVE_SLOPE * (1 - self.accuracy)))
+    def typical(self) -> "LearningCurve":
+        """One round's slope is too noisy to be carried far. A usual share of the error rate forecasts better."""
+        return self._replace(slope=TYPICAL_RELATIVE_SLOPE * (1 - self.accuracy))
 
     def validation_for(self, training: int, target: float) -> float:
         """As many validation scenarios as make one more of either kind raise the interval's lower end alike.

@@ -64,7 +64,7 @@ class Look:
         if stop.band:
             summary = summary.model_copy(update={"band": Bands(model, known.settings.domain).widest})
         growth = 1 + self.schedule.growth(self.drawn.training) / self.drawn.training
-        ahead = curve.still_learning() if known.settings.traits.is_simulated else curve
+        ahead = curve.typical() if known.settings.traits.is_simulated else curve
         forecast = None if stopping.meets_targets(stop, summary) else more_runs(stop, summary, ahead, growth)
         return Fitted(summary.model_copy(update={"more_runs": forecast}), fitted.committee, model, curve)
 
