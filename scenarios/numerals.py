@@ -11,6 +11,7 @@ EMPTY_CELLS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none",
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _PLAIN = re.compile(r"-?\d{1,20}(\.(\d{1,2}|\d{4,20}))?(e-\d\d)?")  # most cells; none that may group thousands
+_PLAIN_AMONG_COMMAS = re.compile(r"-?\d{1,20}(\.\d{1,20})?(e-\d\d)?")  # there, a point never groups
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u00a0\u202f])\d{3}(\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
@@ -23,6 +24,12 @@ def decimal_marks(cells: Iterable[Any]) -> set[str]:
     texts = {cell.strip(" %") for cell in cells if isinstance(cell, str)}
     clear = (text for text in texts if NUMBER.fullmatch(text) and not _GROUPED.fullmatch(text))
     return {mark for text in clear for mark in ".," if mark in text}
+
+
+def plain_numbers(cells: Iterable[Any], separator: str) -> dict[Any, float]:
+    """What `parse_number` gives for the cells that leave no doubt, which are most, in a fraction of its time."""
+    is_plain = (_PLAIN_AMONG_COMMAS if separator == "," else _PLAIN).fullmatch
+    return {cell: float(text) for cell in cells if is_plain(text := str(cell))}
 
 
 def parse_number(cell: Any, separator: str, marks: Callable[[], set[str]]) -> float | None:

@@ -202,5 +202,6 @@ def _in_order(table: Table, time: Column, rates_mbps: Floats) -> tuple[NDArray[n
 def _is_idle(table: Table) -> NDArray[np.bool_]:
     """While nothing is being fetched, a rate of 0 says nothing about the link."""
     column = next(filter(table.__contains__, STATE_COLUMNS), None)
-    states = table.texts(column) if column else [None] * len(table)
-    return np.array([str(state).lower() in IDLE_STATES for state in states])
+    if column is None:
+        return np.zeros(len(table), bool)
+    return np.array([str(state).lower() in IDLE_STATES for state in table.texts(column)])

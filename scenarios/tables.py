@@ -9,13 +9,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
-from itertools import islice
+from itertools import filterfalse, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from scenarios.errors import InputError
 from scenarios.files import read_text
-from scenarios.numerals import EMPTY_CELLS, decimal_marks, is_number, parse_number
+from scenarios.numerals import EMPTY_CELLS, decimal_marks, is_number, parse_number, plain_numbers
 from scenarios.units import FRACTION, PERCENT, Unit, spelt_out, split_amount, unit_named
 
 MAX_ROWS = 2_000_000
@@ -23,6 +24,7 @@ MAX_COLUMNS = 1000
 SEPARATORS = ",;\t|"
 VALUE_SEPARATORS = "\t;|, "
 HEADER_SEARCH_LINES = 50
+MAX_SHARED_TEXTS = 200_000
 FRACTIONS = frozenset({"loss_rate", "loss_observed"})
 
 IN_MEMORY = "the table"
@@ -84,6 +86,7 @@ class Table:
         It needs no header. The columns are then named 1, 2 and so on.
         """
         text = _text_of(path)
+        is_value = cache(is_value)  # each separator finds much the same cells
         layouts = (_find_values(text, separator, is_value) for separator in separators)
         layout = max(filter(None, layouts), key=lambda found: (len(found.names) > 1, found.clean_rows), default=None)
         return layout and _read_rows(path, text, layout)
@@ -143,11 +146,19 @@ class Table:
     def raw(self, name: str) -> list[Any]:
         self.require(name)
         index = self._indices[column_key(name)]
-        return [row[index] for row in self.cells]
+        return list(map(itemgetter(index), self.cells))
 
     def texts(self, name: str) -> list[str | None]:
         """None for an empty cell."""
-        return list(map(_text, self.raw(name)))
+        cells = self.raw(name)
+        if set(map(type, cells)) == {str} and "'" not in "".join(cells):  # as in most files, and much quicker
+            return [text or None for text in map(str.strip, cells)]
+        return list(map(_text, cells))
+
+    def distinct_texts(self, name: str) -> set[str]:
+        """Without that of an empty cell."""
+        cells = self.raw(name)
+        return set(filter(None, map(_text, set(cells) if self.path else cells)))  # in memory, True would pass for 1
 
     def numbers(self, name: str, unit: Unit | None = None, written_in: Unit | None = None) -> list[float | None]:
         """In `unit`, with None for an empty cell. A cell that names no unit of its own is `written_in` that one."""
@@ -169,8 +180,12 @@ class Table:
             given_unit = own_unit or written_in
             return given_unit.convert(number, unit) if number and given_unit and unit else number
 
-        known: dict[Any, float | None] = dict.fromkeys(cells)
-        for cell in known:
+        distinct = dict.fromkeys(cells)
+        plain = plain_numbers(distinct, self.separator)
+        if unit and written_in and written_in != unit:
+            plain = {cell: written_in.convert(number, unit) for cell, number in plain.items()}
+        known: dict[Any, float | None] = dict(plain)
+        for cell in filterfalse(plain.__contains__, distinct):
             try:
                 known[cell] = value_of(cell)
             except InputError as error:
@@ -179,7 +194,7 @@ class Table:
 
     def is_numeric(self, name: str, *, with_units: bool = False) -> bool:
         """Whether most different cells are written as numbers. The rest are then mistakes, not categories."""
-        cells = {text for text in set(self.texts(name)) if text and text.lower() not in EMPTY_CELLS}
+        cells = {text for text in self.distinct_texts(name) if text.lower() not in EMPTY_CELLS}
         if with_units:
             cells = {split_amount(text)[0] for text in cells}
         return sum(map(is_number, cells)) > len(cells) / 2
@@ -251,18 +266,31 @@ def _read_rows(path: Path, text: str, layout: _Layout) -> Table:
     reader = _reader(text, separator, lines_above)
     width = max(index for index, name in enumerate(names) if name) + 1
     model = "first row" if "".join(names).isdigit() else "header"
+    header = names if model == "header" else None
     cells, lines = [], []
+    shared: dict[str, str] = {}  # equal cells become one object, which for many tables is a third of the memory
     with _as_csv(path):
         for row in reader:
             line = lines_above + reader.line_num
-            is_comment = bool(row) and row[0].startswith("#") and (separator == " " or not any(row[1:]))
-            if not "".join(row).strip() or is_comment or (model == "header" and row == names):
+            may_be_no_row = not row or row[0].lstrip()[:1] in ("", "#")
+            if row == header or (may_be_no_row and _is_blank_or_comment(row, separator)):
                 continue
-            if len(row) < width or any(cell.strip() for cell in row[len(names) :]):
-                raise InputError(f"{path}, line {line}: {len(row)} cells, but the {model} has {width}")
-            cells.append(row if len(row) == len(names) else (row + [""] * len(names))[: len(names)])
+            if len(row) != len(names):
+                if len(row) < width or any(cell.strip() for cell in row[len(names) :]):
+                    raise InputError(f"{path}, line {line}: {len(row)} cells, but the {model} has {width}")
+                row = (row + [""] * len(names))[: len(names)]
+            if len(shared) > MAX_SHARED_TEXTS:
+                shared.clear()
+            row[:] = map(shared.setdefault, row, row)
+            cells.append(row)
             lines.append(line)
     return Table(str(path), names, cells, lines, separator, path)
+
+
+def _is_blank_or_comment(row: list[str], separator: str) -> bool:
+    if not "".join(row).strip():
+        return True
+    return row[0].startswith("#") and (separator == " " or not any(row[1:]))
 
 
 def _find_values(text: str, separator: str, is_value: Callable[[str], bool]) -> _Layout | None:

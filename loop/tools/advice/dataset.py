@@ -176,7 +176,7 @@ def _is_boolean(table: Table, name: str) -> bool:
     """In a file, the words true and false. In a DataFrame they would be text, which the user's models may expect."""
     if table.path is None and any(isinstance(cell, str) for cell in table.raw(name)):
         return False
-    words = {text.lower() for text in set(table.texts(name)) if text} - EMPTY_CELLS
+    words = {text.lower() for text in table.distinct_texts(name)} - EMPTY_CELLS
     return bool(words) and words <= TRUTHS.keys()
 
 
@@ -184,9 +184,9 @@ def _numbers(table: Table, name: str) -> Floats:
     """NaN for an empty cell. Cells that name a unit are read in the header's, or else in the commonest."""
     if _is_boolean(table, name):
         return np.array([TRUTHS.get((text or "").lower()) for text in table.texts(name)], dtype=float)
-    cell_units = Counter(unit for text in table.texts(name) if text and (unit := split_amount(text)[1]))
     unit = Heading.of(name).unit
-    if unit is None and cell_units:
+    if unit is None and any(split_amount(text)[1] for text in table.distinct_texts(name)):
+        cell_units = Counter(own for text in table.texts(name) if text and (own := split_amount(text)[1]))
         commonest = cell_units.most_common(1)[0][0]
         unit = FRACTION if commonest.dimension == FRACTION.dimension else commonest
     return np.array(table.numbers(name, unit), dtype=float)
