@@ -25,6 +25,7 @@ MAX_CATEGORIES = 40
 MIN_ROWS = 10
 OTHER = "(other)"
 TRUTHS = {"false": 0.0, "true": 1.0}
+FIRST_ROWS = 100  # which mostly show that a column holds no truths
 RANK_KNOTS = 500
 LOG_RATIO = 100  # a positive column that spans this factor, and is skewed, gets a log scale
 
@@ -176,8 +177,14 @@ def _is_boolean(table: Table, name: str) -> bool:
     """In a file, the words true and false. In a DataFrame they would be text, which the user's models may expect."""
     if table.path is None and any(isinstance(cell, str) for cell in table.raw(name)):
         return False
-    words = {text.lower() for text in table.distinct_texts(name)} - EMPTY_CELLS
+    if _words(table.rows(range(min(len(table), FIRST_ROWS))), name) - TRUTHS.keys():
+        return False
+    words = _words(table, name)
     return bool(words) and words <= TRUTHS.keys()
+
+
+def _words(table: Table, name: str) -> set[str]:
+    return {text.lower() for text in table.distinct_texts(name)} - EMPTY_CELLS
 
 
 def _numbers(table: Table, name: str) -> Floats:
