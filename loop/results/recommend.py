@@ -1,10 +1,12 @@
 """A study's answer for given networks."""
 
+from collections.abc import Callable
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from emulators.sharing import WITHOUT_COMPETITORS
 from loop.core.progress import QUIET, Progress
@@ -161,7 +163,7 @@ def _choice_columns(prediction: Prediction, rule: LabelRule) -> dict[str, list[A
 
     is_best = np.arange(len(schemes)) == prediction.best[:, None]
     shortfalls = forecast.regrets - forecast.regrets[is_best][:, None]
-    columns["ranking"] = [" ".join(schemes[index] for index in row) for row in forecast.ranking.tolist()]
+    columns["ranking"] = _spelt(forecast.ranking, lambda order: " ".join(schemes[index] for index in order))
     columns["near_tie"] = _names(schemes, (shortfalls < NEAR_TIE) & ~is_best & ~forecast.is_unfit)
     columns["fails"] = _names(schemes, forecast.is_failing)
     columns["misses_limits"] = _names(schemes, forecast.is_unfit & ~forecast.is_failing)
@@ -178,10 +180,16 @@ def _scheme_columns(prediction: Prediction, rule: LabelRule) -> dict[str, list[A
     else:
         by_name = _figures(prediction.chances, prediction.forecast)
     return {
-        f"{scheme}_{name}": values[:, index].tolist()
+        f"{scheme}_{name}": _shared_cells(values[:, index])
         for index, scheme in enumerate(rule.schemes)
         for name, values in by_name.items()
     }
+
+
+def _shared_cells(values: Floats) -> list[float]:
+    """As a list in which equal numbers are one object. Few rounded ones differ, so it takes a quarter of the memory."""
+    distinct_bits, places = np.unique(values.astype(float).view(np.int64), return_inverse=True)
+    return list(distinct_bits.view(float).astype(object)[places].tolist())
 
 
 def _figures(chances: Floats, forecast: Forecast) -> dict[str, Floats]:
@@ -207,10 +215,15 @@ def _unknown_figures(prediction: Prediction, rule: LabelRule) -> dict[str, Float
 
 
 def _names(names: tuple[str, ...], is_named: Mask) -> list[str]:
-    """For each row, the marked names. Few different rows occur, so each is spelt once."""
-    keys = [row.tobytes() for row in np.packbits(is_named, axis=1)]
-    examples = dict(zip(keys, is_named, strict=True))
-    texts = {key: " ".join(np.compress(row, names)) for key, row in examples.items()}
+    """For each row, the marked names."""
+    return _spelt(is_named, lambda row: " ".join(np.compress(row, names)))
+
+
+def _spelt(rows: NDArray[Any], spell: Callable[[NDArray[Any]], str]) -> list[str]:
+    """Few different rows occur, so each is spelt once."""
+    keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel().tolist()
+    places = {key: place for place, key in enumerate(keys)}
+    texts = {key: spell(rows[place]) for key, place in places.items()}
     return [texts[key] for key in keys]
 
 

@@ -5,11 +5,13 @@ is if the scheme may be chosen after the condition is known.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from loop.core.score import NEAR_TIE, UNKNOWN, Labels
+from loop.core.threads import in_threads
 from loop.learning.surrogates.model import Model, Prediction
 from loop.learning.surrogates.scheme_model import Forecast
 from scenarios.features import Choice, Floats
@@ -21,6 +23,7 @@ DRAWS_FOR_ONE, BANDS_FOR_ONE = 16, 16
 DRAWS_FOR_SEVERAL, BANDS_FOR_SEVERAL = 61, 6
 LATTICE_FACTOR = 22  # of a Korobov lattice with 61 points; it spreads the first few conditions most evenly
 BLOCK_NETWORKS = 20_000
+CACHED_NETWORKS = 512  # so few that the work on them stays in the cache of one core
 MIN_WORTH = 0.005  # a measurement that raises the expected score by less is not worth naming
 
 
@@ -36,6 +39,11 @@ class Completions(NamedTuple):
         """(sessions × draws, features), as models take them."""
         return self.codes.reshape(-1, self.codes.shape[-1])
 
+    def in_parts(self, most_networks: int) -> list["Completions"]:
+        step = max(most_networks // self.codes.shape[1], 1)
+        parts = [slice(start, start + step) for start in range(0, len(self.sessions), step)]
+        return [Completions(self.sessions[part], self.codes[part], self.bands[part]) for part in parts]
+
     def by_draw(self, values: Floats) -> Floats:
         """(sessions × draws, ...) → (sessions, draws, ...)."""
         return values.reshape(*self.codes.shape[:2], *values.shape[1:])
@@ -50,6 +58,16 @@ class Information(NamedTuple):
 
     worth: Floats  # the rise of the expected score
     change_chance: Floats  # that another scheme would turn out better by more than a near tie
+
+
+class BlockMeans(NamedTuple):
+    """A model's prediction for some sessions, averaged over what is unknown."""
+
+    sessions: Indices
+    label_shares: Floats
+    chances: Floats
+    forecast: Forecast | None = None
+    information: Information | None = None
 
 
 def draws_of(codes: Floats) -> Labels:
@@ -73,18 +91,16 @@ def in_order(parts: Sequence[Any], sessions: Sequence[Indices], axis: int = 0) -
 
 
 def mean_prediction(model: Model, population: Population) -> tuple[Prediction, Information]:
-    """`Model.predict` for sessions with unknown conditions."""
-    sessions, label_shares, chances, forecasts, informations = [], [], [], [], []
+    """`Model.predict` for sessions with unknown conditions. Its forecast has the members' mean as its one member."""
+    blocks: list[BlockMeans] = []
     for completions in completions_of(population):
-        prediction = model.predict(completions.networks)
-        sessions.append(completions.sessions)
-        label_shares.append(completions.mean(prediction.labels.astype(float)))
-        chances.append(completions.mean(prediction.chances))
-        if prediction.forecast:
-            forecasts.append(mean_forecast(prediction.forecast, completions))
-            chosen = forecasts[-1].ranking[:, 0]
-            informations.append(value_of_information(prediction.forecast.regrets, chosen, completions))
-    labels, all_chances = (in_order(label_shares, sessions) >= 0.5).astype(int), in_order(chances, sessions)
+        parts = completions.in_parts(CACHED_NETWORKS)
+        blocks += in_threads(partial(_block_means, model), parts) if parts[1:] else [_block_means(model, completions)]
+    sessions = [block.sessions for block in blocks]
+    labels = (in_order([block.label_shares for block in blocks], sessions) >= 0.5).astype(int)
+    all_chances = in_order([block.chances for block in blocks], sessions)
+    forecasts = [block.forecast for block in blocks if block.forecast]
+    informations = [block.information for block in blocks if block.information]
     if not forecasts:
         nothing = np.zeros(population.codes.shape)
         best = np.where(all_chances[:, 0] >= 0.5, 0, UNKNOWN)
@@ -137,6 +153,17 @@ def value_of_information(regrets: Floats, chosen: Labels, completions: Completio
         worth[:, column] = gain_times_chance.sum(axis=1)
         change_chance[:, column] = (band_chances * (gain_times_chance > NEAR_TIE * band_chances)).sum(axis=1)
     return Information(worth, change_chance)
+
+
+def _block_means(model: Model, completions: Completions) -> BlockMeans:
+    prediction = model.predict(completions.networks)
+    label_shares, chances = completions.mean(prediction.labels.astype(float)), completions.mean(prediction.chances)
+    if prediction.forecast is None:
+        return BlockMeans(completions.sessions, label_shares, chances)
+    mean = mean_forecast(prediction.forecast, completions)
+    mean = mean._replace(member_regrets=mean.regrets[None], member_chances=mean.chances[None])
+    information = value_of_information(prediction.forecast.regrets, mean.ranking[:, 0], completions)
+    return BlockMeans(completions.sessions, label_shares, chances, mean, information)
 
 
 def _completed(population: Population, sessions: Indices, draws: int) -> Completions:
