@@ -119,6 +119,12 @@ def texts_of(feature: Feature | None) -> list[str]:
     ]
 
 
+def row_keys(rows: NDArray[Any]) -> list[bytes]:
+    """For sets and dictionaries: each row's bytes, in a quarter of the time and memory that tuples take."""
+    plain = np.ascontiguousarray(rows + 0)  # which turns -0.0 into 0.0
+    return list(plain.view(f"V{plain.shape[1] * plain.itemsize}").ravel().tolist())
+
+
 def edges_around(positions: Floats) -> Floats:
     """The edges of cells that fill [0, 1], each nearest to one of these rising positions."""
     return np.concatenate([[0], (positions[:-1] + positions[1:]) / 2, [1]])

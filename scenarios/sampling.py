@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from scenarios.features import Floats
+from scenarios.features import Floats, row_keys
 from scenarios.region import BoxUnion
 
 MAX_LISTED_SCENARIOS = 200_000
@@ -21,16 +21,14 @@ def sample(union: BoxUnion, count: int, rng: np.random.Generator, taken: Floats 
     """
     if taken is None and union.population is None and len(union.bounds) and np.isinf(union.space.size):
         return sample_independently(union, count, rng)  # no two draws are the same
-    seen = set() if taken is None else set(map(tuple, taken[union.membership(taken).any(axis=1)].tolist()))
+    seen = set() if taken is None else set(row_keys(taken[union.membership(taken).any(axis=1)].astype(float)))
     if union.population is None:
         return _sample_uniformly(union, count, rng, seen)
     attempts = union.population.draw_near(max(ATTEMPTS_PER_SCENARIO * count, MIN_ATTEMPTS), BANDWIDTH, rng)
-    distinct = dict.fromkeys(
-        map(tuple, attempts[union.membership(attempts).any(axis=1)][: 3 * count + len(seen)].tolist())
-    )
+    distinct = dict.fromkeys(row_keys(attempts[union.membership(attempts).any(axis=1)][: 3 * count + len(seen)]))
     near = [row for row in distinct if row not in seen][:count]
     rest = _sample_uniformly(union, count - len(near), rng, seen.union(near))
-    return np.concatenate([np.reshape(near, (len(near), len(union.space.axes))), rest])
+    return np.concatenate([_codes_of(near, union), rest])
 
 
 def sample_fairly(union: BoxUnion, count: int, rng: np.random.Generator, taken: Floats | None = None) -> Floats:
@@ -55,16 +53,21 @@ def sample_independently(union: BoxUnion, count: int, rng: np.random.Generator) 
     return drawn[:count]
 
 
-def _sample_uniformly(union: BoxUnion, count: int, rng: np.random.Generator, seen: set[tuple[float, ...]]) -> Floats:
+def _sample_uniformly(union: BoxUnion, count: int, rng: np.random.Generator, seen: set[bytes]) -> Floats:
     if _size(union) <= max(MAX_LISTED_SCENARIOS, 2 * len(union.bounds) * (count + len(seen))):
         return _draw_from_list(union, count, rng, seen)
-    drawn: list[tuple[float, ...]] = []
+    drawn: list[bytes] = []
     while len(drawn) < count:
-        for row in map(tuple, _draw(union, max(count, MIN_DRAWS), rng).tolist()):
+        for row in row_keys(_draw(union, max(count, MIN_DRAWS), rng)):
             if row not in seen and len(drawn) < count:
                 seen.add(row)
                 drawn.append(row)
-    return np.reshape(drawn, (count, len(union.space.axes)))
+    return _codes_of(drawn, union)
+
+
+def _codes_of(keys: list[bytes], union: BoxUnion) -> Floats:
+    """The reverse of `row_keys`."""
+    return np.frombuffer(bytearray().join(keys)).reshape(len(keys), len(union.space.axes))
 
 
 def _draw(union: BoxUnion, attempts: int, rng: np.random.Generator) -> Floats:
@@ -83,10 +86,11 @@ def _size(union: BoxUnion) -> float:
     return float((union.bounds[..., 1] - union.bounds[..., 0] + 1).prod(axis=1).sum())
 
 
-def _draw_from_list(union: BoxUnion, count: int, rng: np.random.Generator, seen: set[tuple[float, ...]]) -> Floats:
+def _draw_from_list(union: BoxUnion, count: int, rng: np.random.Generator, seen: set[bytes]) -> Floats:
     """Drawing until a new scenario turns up would never end in a small space that is nearly used up."""
     listed = {row for box in union.bounds for row in product(*(np.arange(a, b + 1).tolist() for a, b in box))}
-    codes = np.reshape(sorted(listed - seen), (-1, len(union.space.axes)))
+    codes = np.array(sorted(listed), float).reshape(-1, len(union.space.axes))
+    codes = codes[np.array([key not in seen for key in row_keys(codes)], bool)]
     weights = union.space.cell_shares(codes)
     # The order in which exponential clocks ring is a weighted draw without replacement.
     return np.asarray(codes[np.argsort(rng.exponential(1 / weights))[:count]])

@@ -19,7 +19,7 @@ from loop.results.unknowns import MIN_WORTH, Information, distribution_words, me
 from loop.storage.snapshot import Findings
 from scenarios.conditions import ColumnMeanings
 from scenarios.errors import located
-from scenarios.features import Choice, Floats, Mask
+from scenarios.features import Choice, Floats, Mask, row_keys
 from scenarios.files import require_writable
 from scenarios.placement import Placement, matters, place
 from scenarios.population import Population
@@ -221,7 +221,7 @@ def _names(names: tuple[str, ...], is_named: Mask) -> list[str]:
 
 def _spelt(rows: NDArray[Any], spell: Callable[[NDArray[Any]], str]) -> list[str]:
     """Few different rows occur, so each is spelt once."""
-    keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel().tolist()
+    keys = row_keys(rows)
     places = {key: place for place, key in enumerate(keys)}
     texts = {key: spell(rows[place]) for key, place in places.items()}
     return [texts[key] for key in keys]
