@@ -112,11 +112,18 @@ Varying = Range | Choice
 Feature = Varying | Value
 
 
+def listed_values(feature: Feature | None) -> list[Value]:
+    """The values that a feature spells out: its choices, the ends of its range, or its one value."""
+    if isinstance(feature, Range):
+        return [feature.low, feature.high]
+    if isinstance(feature, Choice):
+        return list(feature.choices)
+    return [] if feature is None else [feature]
+
+
 def texts_of(feature: Feature | None) -> list[str]:
     """The words that a feature takes, which are none for a numeric one."""
-    return [
-        value for value in (feature.choices if isinstance(feature, Choice) else [feature]) if isinstance(value, str)
-    ]
+    return [value for value in listed_values(feature) if isinstance(value, str)]
 
 
 def row_keys(rows: NDArray[Any]) -> list[bytes]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from scenarios.checked import fold_keys
 from scenarios.errors import InputError, located
-from scenarios.features import Choice, Feature, Floats, Range, Varying, parse_feature
+from scenarios.features import Choice, Feature, Floats, Range, Varying, listed_values, parse_feature
 from scenarios.network import Scenario, Value
 
 MAX_FEATURES = 100
@@ -57,13 +57,8 @@ class Space:
         return math.prod(axis.high - axis.low + 1 if axis.integer else math.inf for axis in self.axes.values())
 
     def listed(self, name: str) -> list[Value]:
-        """The values that it spells out for a feature: its choices, the ends of its range, or its one value."""
-        feature = self.features.get(name)
-        if isinstance(feature, Range):
-            return [feature.low, feature.high]
-        if isinstance(feature, Choice):
-            return list(feature.choices)
-        return [] if feature is None else [feature]
+        """The `listed_values` of a feature, which are none if the space lacks it."""
+        return listed_values(self.features.get(name))
 
     def studied(self, name: str) -> tuple[float, float]:
         """The codes that a study speaks for. A log scale cannot start at no loss, but next to none stands for it."""

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, model_validator
 
 from emulators.base import EmulatorOptions
-from emulators.plugins.files import located_option
+from emulators.plugins.files import located_option, split_option
 from emulators.registry import EMULATORS, SIMULATOR, Traits
 from loop.core.knowledge import Knowledge
 from loop.core.population import PopulationSettings, is_read, read_population, stands_in_for
@@ -153,6 +153,11 @@ class Focus(Checked):
 
 class Host(EmulatorOptions):
     scheduler: str | None = None
+
+    @property
+    def inputs(self) -> list[str | Path]:
+        """What no output may overwrite: the controllers' files, and any word of the command that names a file."""
+        return [*(split_option(option)[1] for option in self.controllers), *self.command]
 
 
 class Settings(Checked):

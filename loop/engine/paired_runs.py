@@ -5,10 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from emulators.launch import Launcher, seed_of
-from loop.core.measurements import Measurements
 from loop.core.progress import Progress
 from loop.core.settings import Settings
 from loop.engine.draws import DrawLoop
@@ -76,17 +73,9 @@ class PairedLoop(DrawLoop):
         return self._is_entered(pair) and not self._unfinished([pair])
 
     def differences(self, pairs: Sequence[Pair]) -> Floats:
-        """The new scheme's score less the old one's, as if there were no others. NaN if the runs cannot tell."""
-        rule, rows = self.ledger.rule, np.arange(len(pairs))
-        new = [rule.schemes.index(pair.new) for pair in pairs]
-        old = [rule.schemes.index(pair.old) for pair in pairs]
-        is_paired = np.zeros((len(pairs), len(rule.schemes)), bool)
-        is_paired[rows, new] = is_paired[rows, old] = True
-        every = self.ledger.measurements[[self._id_of(pair) for pair in pairs]]
-        metrics = {name: np.where(is_paired, values, np.nan) for name, values in every.metrics.items()}
-        paired = Measurements(metrics, every.has_result & is_paired, every.has_failed & is_paired, every.flows)
-        scores = rule.scores(paired)
-        return np.asarray(scores[rows, new] - scores[rows, old])
+        """The new scheme's score less the old one's. All of these pairs must be finished."""
+        runs = self.runs(pairs)
+        return self.run_differences(runs[::2], runs[1::2])
 
     def runs(self, pairs: Sequence[Pair]) -> list[RunRow]:
         return [self.ledger.runs[self._id_of(pair), scheme] for pair in pairs for scheme in (pair.new, pair.old)]

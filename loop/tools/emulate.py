@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from emulators.base import INTERRUPTED, METRICS, OK, Outcome
 from emulators.launch import Launcher, Request, seed_of
-from emulators.plugins.files import split_option
 from emulators.registry import EMULATORS, make_emulator
 from loop.core.progress import QUIET, Progress
 from loop.core.settings import Settings, SettingsSource, load_settings
@@ -100,9 +99,7 @@ class Emulation:
             raise InputError(idle[0])
         self._outcomes = [UNFINISHED] * len(self._runs)
         self._launches = [(self._launcher_for(group), group.indices) for group in _grouped(self._runs)]
-        host = self._settings.host
-        controller_files = [split_option(option)[1] for option in host.controllers]
-        self._check_outputs(inputs=[settings, *self._conditions.files, *host.command, *controller_files])
+        self._check_outputs(inputs=[settings, *self._conditions.files, *self._settings.host.inputs])
 
     @property
     def has_finished_runs(self) -> bool:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from emulators.base import Emulator, features_of_parameters
 from emulators.launch import Launcher, Request
-from emulators.plugins.files import split_option
 from emulators.registry import SIMULATOR, USERS_OWN
 from emulators.transport.schemes import Schemes
 from loop.core.progress import Progress
@@ -70,9 +69,7 @@ class Experiment:
 
     @property
     def inputs(self) -> list[object]:
-        host = self.settings.host
-        controller_files = [split_option(option)[1] for option in host.controllers]
-        return [self.source, *self.settings.input_paths, *controller_files, *host.command]
+        return [self.source, *self.settings.input_paths, *self.settings.host.inputs]
 
     def max_runs(self, *, usual: int, least: int) -> int:
         max_runs = self.settings.stop.max_runs or usual

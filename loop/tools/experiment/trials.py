@@ -5,11 +5,8 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 from typing import NamedTuple
 
-import numpy as np
-
 from emulators.base import Outcome
 from emulators.launch import Launcher, Request, seed_of
-from loop.core.measurements import Measurements
 from loop.core.progress import QUIET, Progress
 from loop.engine.draws import DrawLoop
 from loop.engine.emulation import NO_EMULATION, Emulation
@@ -19,7 +16,6 @@ from loop.engine.wanted import WantedRun
 from loop.storage.ledger import Ledger
 from loop.storage.rows import RunRow
 from scenarios.errors import InputError
-from scenarios.features import Floats
 from scenarios.network import Scenario, with_link_seed
 from scenarios.wording import duration
 
@@ -85,21 +81,6 @@ class TrialLoop(DrawLoop):
         with contextlib.closing(launch(self.launcher, wanted, QUIET)) as batches:
             outcomes = {result.key: result.outcome for results in batches for result in results}
         return [outcomes[run.scenario, run.scheme] for run in runs]
-
-    def differences(self, new: Sequence[RunRow], old: Sequence[RunRow]) -> Floats:
-        """Each new run's score less that of the old one, as if there were no others. NaN if the runs cannot tell."""
-        rule, every = self.ledger.rule, self.ledger.measurements
-        pairs = list(zip(new, old, strict=True))
-        rows = np.array([[run.scenario for run in pair] for pair in pairs], int).reshape(-1, 2)
-        columns = np.array([[rule.schemes.index(run.scheme) for run in pair] for pair in pairs], int).reshape(-1, 2)
-        paired = Measurements(
-            metrics={name: values[rows, columns] for name, values in every.metrics.items()},
-            has_result=every.has_result[rows, columns],
-            has_failed=every.has_failed[rows, columns],
-            flows=every.flows[rows[:, 0]],
-        )
-        scores = rule.scores(paired)
-        return np.asarray(scores[:, 0] - scores[:, 1])
 
     def broken(self, what_is_wrong: str, runs: Sequence[RunRow]) -> InputError:
         """The error for a set-up that gives no results. Its failed runs are asked for again next time."""

@@ -46,7 +46,7 @@ class GainMeter:
         runs = self.loop.make(trials)
         current_runs = runs[:: each + 1]
         other_runs = [run for index, run in enumerate(runs) if index % (each + 1)]
-        gains = self.loop.differences(other_runs, [run for run in current_runs for _ in range(each)])
+        gains = self.loop.run_differences(other_runs, [run for run in current_runs for _ in range(each)])
 
         gains = gains.reshape(count, each)
         current_works = np.array([run.state == RunState.OK for run in current_runs])

@@ -65,7 +65,7 @@ class Comparison:
             [Trial(draw, scenario, name) for draw, scenario in draws for name in (self.new, self.old)]
         )
         new_runs, old_runs = runs[0::2], runs[1::2]
-        pairs = Pairs(codes, self.loop.differences(new_runs, old_runs), new_runs, old_runs)
+        pairs = Pairs(codes, self.loop.run_differences(new_runs, old_runs), new_runs, old_runs)
         self.so_far += pairs
         return pairs
 
