@@ -40,7 +40,7 @@ SIGNIFICANT_DIGITS = 4
 class Recommendation(NamedTuple):
     rows: Rows
     rule: LabelRule
-    metrics: list[str]  # those that are predicted for each scheme
+    metrics: list[str]  # of those that are predicted for each scheme, the ones worth showing
     throughput_share: float | None  # what the study's advice gets of the highest throughput, on average
 
 
@@ -91,7 +91,7 @@ def recommendation(
     added |= _unknown_columns(networks, is_unknown, information)
     added |= table.links.columns()
     added |= _scheme_columns(prediction, settings.label)
-    metrics = list(map(_column_of, prediction.forecast.metrics)) if prediction.forecast else []
+    metrics = _telling_metrics(prediction.forecast, table, space) if prediction.forecast else []
     throughput_share = findings.last_round.throughput_share if findings.last_round else None
     return Recommendation(table.conditions.joined(added), settings.label, metrics, throughput_share)
 
@@ -110,6 +110,13 @@ def _settle_absent_competitors(forecast: Forecast, competing_flows: list[int | N
     is_alone = np.array(competing_flows, float) == 0
     for name in WITHOUT_COMPETITORS.keys() & forecast.metrics.keys():
         forecast.metrics[name][is_alone] = WITHOUT_COMPETITORS[name]
+
+
+def _telling_metrics(forecast: Forecast, table: SessionTable, space: Space) -> list[str]:
+    """Without those of competitors, if no network has any."""
+    competing_flows = table.values.get("competing_flows", space.listed("competing_flows"))
+    idle = WITHOUT_COMPETITORS if set(competing_flows) == {0} else {}
+    return [_column_of(name) for name in forecast.metrics if name not in idle]
 
 
 def _outside_reasons(placement: Placement, table: SessionTable) -> list[str]:

@@ -4,6 +4,9 @@ import pytest
 
 import loop
 from emulators.base import Cost, Outcome
+from loop.core.progress import QUIET
+from loop.results.recommend import recommendation
+from loop.results.recommendation_text import recommendation_text
 from loop.results.report.next_steps import _confirm
 from scenarios.marking import marking_notes
 from tests.helpers import Said
@@ -46,6 +49,8 @@ def test_what_can_have_no_effect_is_neither_unknown_nor_predicted(tmp_path):
     assert answer.unknown.tolist() == ["", "competing_scheme l4s_threshold_ms"]
     assert answer.eager_competitor_share.tolist() == [1, pytest.approx(0.5, abs=0.1)]
     assert loop.recommend(tmp_path, **rows[0], competing_scheme="bbr").best_scheme[0] == "eager"
+    texts = [recommendation_text(recommendation(tmp_path, [row], None, None, QUIET)) for row in rows]
+    assert ["competitors keep" in text for text in texts] == [False, True]
     with pytest.raises(loop.InputError, match="unknown choice 'bbr'"):
         loop.recommend(tmp_path, **rows[1], competing_scheme="bbr")
 
