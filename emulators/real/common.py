@@ -1,8 +1,9 @@
 """What the real emulators do alike outside the sandbox."""
 
+from collections.abc import Callable
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from emulators.base import EmulatorOptions
 from emulators.sharing import sharing_metric_names
@@ -22,6 +23,30 @@ MAX_RATE_MBPS = 1000
 MAX_LOGGED_MEGABITS = 200_000  # the packet logs are held in memory
 
 
+class SimOnly(NamedTuple):
+    """Something that Mahimahi's shells cannot do."""
+
+    conditions: tuple[str, ...]  # the first is the one to blame
+    is_asked_for: Callable[..., bool]  # given the values of `conditions`
+    reason: str  # {} stands for the first value
+
+
+SIM_ONLY = (
+    SimOnly(
+        ("queue",),
+        lambda queue: queue not in MAHIMAHI_QUEUES,
+        f"Mahimahi has only {joined(list(MAHIMAHI_QUEUES))}; {{}} runs on sim",
+    ),
+    SimOnly(("ecn",), lambda ecn: ecn != "off", "Mahimahi's queues cannot mark packets; {} runs on sim"),
+    SimOnly(("jitter_ms",), lambda jitter_ms: jitter_ms > 0, "Mahimahi's delay is constant; jitter runs on sim"),
+    SimOnly(
+        ("loss_burst_packets", "loss_rate"),
+        lambda burst_packets, loss_rate: burst_packets > 1 and loss_rate > 0,
+        "Mahimahi loses packets independently; bursts run on sim",
+    ),
+)
+
+
 def parse_network(scenario: Scenario) -> Network:
     """Refuses what Mahimahi's shells cannot do. Every real emulator is built on them."""
     network = Network.parse(scenario)
@@ -35,7 +60,7 @@ def parse_network(scenario: Scenario) -> Network:
 
 def needs_sim(space: Space) -> bool:
     """Whether some network of the space has a condition that no real emulator has."""
-    names = ("queue", "ecn", "jitter_ms", "loss_rate", "loss_burst_packets")
+    names = [name for sim_only in SIM_ONLY for name in sim_only.conditions]
     try:
         for values in product(*(space.listed(name) or [DEFAULTS[name]] for name in names)):
             parse_network({"rate_mbps": 1, "delay_ms": 1, **dict(zip(names, values, strict=True))})
@@ -45,15 +70,10 @@ def needs_sim(space: Space) -> bool:
 
 
 def _refuse_what_only_sim_has(network: Network) -> None:
-    if network.queue not in MAHIMAHI_QUEUES:
-        queues = joined(list(MAHIMAHI_QUEUES))
-        raise InputError(f"queue: Mahimahi has only {queues}; {network.queue} runs on sim")
-    if network.ecn != "off":
-        raise InputError(f"ecn: Mahimahi's queues cannot mark packets; {network.ecn} runs on sim")
-    if network.jitter_ms > 0:
-        raise InputError("jitter_ms: Mahimahi's delay is constant; jitter runs on sim")
-    if network.loss_burst_packets > 1 and network.loss_rate > 0:
-        raise InputError("loss_burst_packets: Mahimahi loses packets independently; bursts run on sim")
+    for conditions, is_asked_for, reason in SIM_ONLY:
+        values = [getattr(network, name) for name in conditions]
+        if is_asked_for(*values):
+            raise InputError(f"{conditions[0]}: {reason.format(values[0])}")
 
 
 def require_kernel_competitor(network: Network, algorithm: str, emulator: str) -> None:

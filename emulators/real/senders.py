@@ -5,11 +5,10 @@ import pickle
 from collections.abc import Container, Mapping
 from typing import Any
 
-from emulators.base import BASE, EmulatorOptions, SchemeParameters
+from emulators.base import EmulatorOptions, SchemeParameters
 from emulators.real import udp
 from emulators.transport.fingerprint import program_fingerprint
 from emulators.transport.schemes import Origin, Scheme, Schemes
-from scenarios.errors import InputError
 from scenarios.network import BULK, Network, Scenario
 
 
@@ -25,12 +24,7 @@ class OwnSenders:
     ) -> None:
         self._built_in = built_in
         self._wanted: dict[tuple[Origin, str], tuple[Scheme, Network]] = {}
-        names_only = {name: {BASE: given[BASE]} for name, given in parameters.items() if BASE in given}
-        self.schemes = Schemes(names_only, options.controllers)
-        for scheme, given in parameters.items():
-            if given.keys() - {BASE} and not all(self.sends_for(scheme, workload) for workload in built_in):
-                raise InputError(f"schemes.{scheme}: this emulator cannot set that scheme's parameters")
-        self.schemes = Schemes(parameters, options.controllers)
+        self.schemes = Schemes(parameters, options.controllers, is_settable=self._is_own_in_every_workload)
 
     def sends_for(self, scheme: str, workload: str) -> bool:
         return self.schemes.is_users(scheme) or self.schemes.base_of(scheme) in self._built_in[workload]
@@ -59,6 +53,9 @@ class OwnSenders:
             "competitor": self.schemes.base_of(competitor),
             "competing_sender": self._as_text(competitor, scenario) if sends_for_competitor else None,
         }
+
+    def _is_own_in_every_workload(self, controller: str) -> bool:
+        return all(controller in names for names in self._built_in.values())
 
     def _as_text(self, scheme: str, scenario: Scenario) -> str:
         return base64.b64encode(pickle.dumps(self.schemes.resolve(scheme, scenario))).decode()

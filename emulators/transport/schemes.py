@@ -1,7 +1,7 @@
 """The schemes that a name may stand for: a built-in controller, a user's file, or a variant of either."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -39,9 +39,17 @@ class Scheme(NamedTuple):
 
 
 class Schemes:
-    """`parameters` is a study's `[schemes]`, and `controller_files` are as `--controller` gives them."""
+    """`parameters` is a study's `[schemes]`, and `controller_files` are as `--controller` gives them.
 
-    def __init__(self, parameters: SchemeParameters | None = None, controller_files: Iterable[str] = ()) -> None:
+    `is_settable` says whether the emulator can set the parameters of a controller that is not a user's.
+    """
+
+    def __init__(
+        self,
+        parameters: SchemeParameters | None = None,
+        controller_files: Iterable[str] = (),
+        is_settable: Callable[[str], bool] = lambda controller: True,
+    ) -> None:
         self._given = {name: dict(given) for name, given in (parameters or {}).items()}
         self._features = features_of_parameters(self._given) - Network.model_fields.keys()
         self._origins: dict[str, Origin] = {name: name for name in CONTROLLERS}
@@ -55,8 +63,11 @@ class Schemes:
                 if base in self._bases:
                     raise InputError(f"its base, {base}, is a variant itself; name the controller")
         for name, given in self._given.items():
-            if given:
-                self.parameters_of(name)
+            if not given:
+                continue
+            if not (self.is_users(name) or is_settable(self.base_of(name))):
+                raise InputError(f"schemes.{name}: this emulator cannot set that scheme's parameters")
+            self.parameters_of(name)
 
     @property
     def names(self) -> list[str]:
