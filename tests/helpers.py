@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
 import loop
 from emulators.base import Cost, Outcome
@@ -65,6 +67,12 @@ class Toy:
 
 def run_toy(folder, emulator=None, settings=TOY, **options):
     return loop.run(folder, settings, emulator=emulator or Toy(), report=False, **options)
+
+
+def run_light_toy(folder, emulator=None, settings=TOY, **options):
+    """For tests that are not about the built-in AutoML, whose search takes a third of a toy study's time."""
+    committee = [LogisticRegression(C=100), RandomForestClassifier(5)]
+    return run_toy(folder, emulator, settings, automl=committee, **options)
 
 
 def fresh_accuracy(folder):

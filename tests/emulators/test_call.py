@@ -143,7 +143,7 @@ def test_it_agrees_with_recorded_calls_between_browsers():
 
 @pytest.mark.real_time
 def test_over_real_udp_a_call_is_as_on_sim():
-    network = CALL | {"loss_rate": 0.005, "duration_s": 8}
+    network = CALL | {"loss_rate": 0.005, "duration_s": 6}
     schemes = ["gcc", "scream2", "bbr"]
     launcher = Launcher(ready_emulator("mahimahi"))
     launcher.seconds_for(requests := [Request(network, scheme, 1) for scheme in schemes])

@@ -29,20 +29,19 @@ def emulator(request):
     return ready_emulator(request.param, options=options)
 
 
-def outcomes(emulator, *requests):
-    finished = dict(pair for batch in Launcher(emulator).run([Request(*r, 1) for r in requests]) for pair in batch)
-    return [finished[index] for index in range(len(requests))]
+def outcomes(emulator, requests):
+    """By name. The runs are launched together, so that real ones share their time."""
+    names, batches = list(requests), Launcher(emulator).run([Request(*request, 1) for request in requests.values()])
+    return {names[index]: outcome for batch in batches for index, outcome in batch}
 
 
 @pytest.fixture(scope="module")
 def measured(emulator, tmp_path_factory):
-    """Outcomes by name. They are launched together, so that real runs share their time."""
     trace = tmp_path_factory.mktemp("trace") / "half.trace"
     trace.write_text("".join(f"{ms}\n" for ms in [*range(2, 101, 2), 200]))
     deep = LINK | {"queue_packets": 300}
     requests = {
         "cubic": (LINK, "cubic"),
-        "copa": (deep, "copa"),
         "trace": ({"trace": str(trace), "delay_ms": 15, "duration_s": 4}, "cubic"),
         "codel": (deep | {"queue": "codel"}, "cubic"),
         "pie": (deep | {"queue": "pie-mahimahi", "rate_mbps": 12}, "cubic"),
@@ -53,7 +52,21 @@ def measured(emulator, tmp_path_factory):
     }
     if emulator.name == "command":
         requests = {"cubic": requests["cubic"]}
-    return dict(zip(requests, outcomes(emulator, *requests.values()), strict=True))
+    return outcomes(emulator, requests)
+
+
+@pytest.fixture(scope="module")
+def measured_with_copa(emulator):
+    """Apart from the crowd of `measured`, since Copa may take a wait for the CPU for congestion."""
+    if emulator.name == "command":
+        pytest.skip("only the program knows")
+    requests = {"alone": (LINK | {"queue_packets": 300}, "copa")}
+    if emulator.name != "pantheon":
+        crowded = LINK | {"queue_packets": 100, "competing_flows": 1}
+        call = {"competing_scheme": "gcc", "call_max_mbps": 0.3, "workload": "video"}
+        requests["beside_copa"] = crowded | {"competing_scheme": "copa"}, "copa"
+        requests["beside_call"] = crowded | call, "cubic"
+    return outcomes(emulator, requests)
 
 
 def test_cubic_fills_the_link_and_its_queue(measured):
@@ -113,23 +126,24 @@ def test_what_mahimahi_lacks_is_refused_by_name(name, change, tmp_path):
         emulator.cost(LINK | change, "gcc")
 
 
-@pytest.mark.real_time
-def test_on_mahimahi_any_scheme_can_compete():
-    crowded = LINK | {"queue_packets": 100, "competing_flows": 1}
-    beside_copa, beside_call = outcomes(
-        ready_emulator("mahimahi"),
-        (crowded | {"competing_scheme": "copa"}, "copa"),
-        (crowded | {"competing_scheme": "gcc", "call_max_mbps": 0.3, "workload": "video"}, "cubic"),
-    )
+def test_mahimahi_sets_the_parameters_of_its_own_senders_alone():
+    make_emulator("mahimahi", {"eager": {"base": "ledbat", "target_ms": 10}, "copy": {"base": "cubic"}})
+    with pytest.raises(InputError, match=r"schemes\.mine: this emulator cannot set"):
+        make_emulator("mahimahi", {"mine": {"base": "cubic", "beta": 0.5}})
+
+
+def test_any_scheme_can_compete(emulator, measured_with_copa):
+    if emulator.name == "pantheon":
+        pytest.skip("only the kernel's schemes can compete there")
+    beside_copa, beside_call = measured_with_copa["beside_copa"], measured_with_copa["beside_call"]
     assert beside_copa.metrics["competitor_share"] == pytest.approx(1, abs=0.4)
     assert beside_copa.delay_p95_ms < 200  # beside Cubic, the queue would be full
     assert beside_call.metrics["competitor_mbps"] == pytest.approx(0.4, abs=0.25)
 
 
-def test_copa_is_this_projects_sender_everywhere(emulator, measured):
-    if emulator.name == "command":
-        pytest.skip("only the program knows")
-    outcome = measured["copa"]
+def test_copa_is_this_projects_sender_everywhere(measured_with_copa):
+    outcome = measured_with_copa["alone"]
     assert outcome.throughput_mbps == pytest.approx(4.5, rel=0.1)
-    assert outcome.delay_p95_ms < 100  # a full queue would take 800 ms
+    # Over 1,000 seeds on sim it is 46 ms in the median and 116 ms at most. Cubic has 170 ms, and a full queue 800 ms.
+    assert outcome.delay_p95_ms < 130
     assert outcome.timeline.received_bytes[-1] / outcome.timeline.received_packets[-1] > 1400  # no fragments

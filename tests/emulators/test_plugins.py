@@ -146,9 +146,9 @@ def test_a_controller_that_crashes_spins_or_floods_fails_its_run_alone(faulty, t
 @pytest.mark.real_time
 def test_with_real_packets_too(faulty, twins):
     emulator = ready_emulator("mahimahi", options=EmulatorOptions(controllers=[*faulty, *twins], records_state=True))
-    link = LINK | {"rate_mbps": 3, "duration_s": 4}
+    link, short = (LINK | {"rate_mbps": 3, "duration_s": duration_s} for duration_s in (4, 1))
     with ThreadPoolExecutor() as threads:  # a launcher would try each of them three times
-        assert list(threads.map(lambda scheme: emulator.run(link, scheme, 0).status, C_FAULTS)) == list(C_FAULTS)
+        assert list(threads.map(lambda scheme: emulator.run(short, scheme, 0).status, C_FAULTS)) == list(C_FAULTS)
     requests = [Request(link, "python", 0), Request(link | {"workload": "video"}, "c", 0)]
     outcomes = dict(finished for batch in Launcher(emulator).run(requests) for finished in batch)
     assert outcomes[0].throughput_mbps == pytest.approx(3, rel=0.1)

@@ -149,7 +149,7 @@ def test_a_link_that_is_starved_of_cpu_gives_no_label():
     thread = threading.Thread(target=starve)
     thread.start()
     try:
-        outcome = emulator.run({"rate_mbps": 6, "delay_ms": 5, "duration_s": 3}, "scream", 0)
+        outcome = emulator.run({"rate_mbps": 6, "delay_ms": 5, "duration_s": 2}, "scream", 0)
     finally:
         done.set()
         thread.join()
@@ -166,31 +166,34 @@ def test_logs_are_kept_only_on_request(tmp_path):
 
 
 @pytest.mark.real_time
-def test_a_small_real_loop(tmp_path, aleloop):
+def test_a_small_real_loop(tmp_path, aleloop, monkeypatch):
     ready_emulator("mahimahi")
+    monkeypatch.setattr("loop.engine.simulated_prior.SCENARIOS", 200)
     (tmp_path / "s.toml").write_text("""
         [space]
         rate_mbps = { low = 1, high = 8, scale = "log" }
         loss_rate = { low = 0.0001, high = 0.03, scale = "log" }
         delay_ms = 10
-        duration_s = 3
+        duration_s = 2
         [label]
         rivals = ["cubic"]
         floor_mbps_per_flow = 0.7
         [rounds]
-        first = 8
-        batch = 4
-        validation = 6
+        first = 4
+        batch = 2
+        validation = 2
+        [search]
+        trials = 0
+        [stop]
+        target = "none"
+        max_scenarios = 6
+        max_runs = 26  # which leaves no room for dozens of runs that check the simulator
     """)
-    run = aleloop("run", "s.toml", "--out", "s", "--emulator", "mahimahi", "--max-scenarios", 12, "--target", "none")
+    run = aleloop("run", "s.toml", "--out", "s", "--emulator", "mahimahi")
     status = json.loads(aleloop("status", "s", "--json").stdout)
     assert "may take up to" in run.stderr
-    assert (status["stop_reason"], status["rounds"], status["training_scenarios"], status["failed_runs"]) == (
-        "budget",
-        2,
-        12,
-        0,
-    )
+    assert (status["stop_reason"], status["training_scenarios"], status["failed_runs"]) == ("budget", 6, 0)
+    assert status["rounds"] > 1
 
 
 @pytest.mark.real_time

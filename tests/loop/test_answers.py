@@ -122,7 +122,8 @@ def test_names_stay_text_in_the_selectors(tiny, tmp_path, monkeypatch):
     ],
     ids=["one feature", "two", "choices alone"],
 )
-def test_small_spaces_are_reported_explained_and_exported(tmp_path, space):
+def test_small_spaces_are_reported_explained_and_exported(tmp_path, space, monkeypatch):
+    monkeypatch.setattr("loop.results.selector.export.DISTILLATION_ROWS", 2000)
     loop.run(tmp_path, TOY | {"space": space}, emulator=Toy(), target="none", max_scenarios=40)
     assert "is the best choice in" in (tmp_path / "report.html").read_text()
     assert loop.explain(tmp_path).importance[0].features[0] in space

@@ -7,7 +7,7 @@ import pytest
 
 import loop
 from emulators.base import Outcome
-from tests.helpers import FRESH, TOY, UNIT, Said, Toy, run_toy
+from tests.helpers import FRESH, TOY, UNIT, Said, Toy, run_light_toy, run_toy
 
 PAIR = TOY | {"space": {"x": UNIT, "y": UNIT}, "label": {"candidate": "a", "rivals": ["b"]}}
 
@@ -41,14 +41,14 @@ def test_any_metrics_are_scored_stored_and_predicted(tmp_path, aleloop):
 
 
 def test_a_program_that_omits_a_scored_metric_is_told_so(tmp_path):
-    status = run_toy(tmp_path, Player())
+    status = run_light_toy(tmp_path, Player())
     assert status["stop_reason"] == "failures"
     assert "the score needs throughput_mbps, which is missing; the run reported vmaf" in status["message"]
 
 
 def test_a_near_tie_is_called_one(tmp_path, aleloop):
     """At z = 0.5, b and c are equal."""
-    run_toy(tmp_path, Toy(noise=0.02), target="none", max_scenarios=120, rounds={"validation": 200})
+    run_light_toy(tmp_path, Toy(noise=0.02), target="none", max_scenarios=120, rounds={"validation": 200})
     tied, clear = (loop.recommend(tmp_path, x=0.9, y=0.9, z=z).iloc[0] for z in (0.5, 0.1))
     assert {tied.best_scheme, tied.near_tie} == {"b", "c"}
     assert 0.1 < tied.b_probability < 0.9
@@ -72,7 +72,7 @@ class Corner(Toy):
 def corner(folder, cause):
     emulator = Corner()
     emulator.cause = cause
-    return run_toy(folder, emulator, PAIR, target="none", max_scenarios=120, rounds={"validation": 200})
+    return run_light_toy(folder, emulator, PAIR, target="none", max_scenarios=120, rounds={"validation": 200})
 
 
 def test_a_scheme_is_not_advised_where_it_fails(tmp_path, aleloop):
@@ -94,10 +94,10 @@ def test_the_accuracy_says_what_faults_of_the_rig_kept_it_from_covering(tmp_path
 
 
 def test_a_scheme_that_never_works_stops_the_loop_and_its_runs_are_made_again_once_it_is_mended(tmp_path):
-    status = run_toy(tmp_path, Toy(fails=lambda scenario, scheme: scheme == "b"))
+    status = run_light_toy(tmp_path, Toy(fails=lambda scenario, scheme: scheme == "b"))
     assert status["stop_reason"] == "failures"
     assert "the toy broke" in status["message"]
-    status = run_toy(tmp_path, target="none", max_scenarios=40)
+    status = run_light_toy(tmp_path, target="none", max_scenarios=40)
     assert (status["stop_reason"], status["failed_runs"], status["training_scenarios"]) == ("budget", 0, 40)
 
 
@@ -105,14 +105,16 @@ def test_an_outage_is_no_evidence_and_leaves_the_real_failures_as_they_are(tmp_p
     def fails_widely(scenario, scheme):
         return scheme == "a" and scenario["x"] > 0.12
 
-    first = run_toy(tmp_path, Toy(fails=fails_widely), target="none", max_scenarios=60, rounds={"validation": 200})
+    first = run_light_toy(
+        tmp_path, Toy(fails=fails_widely), target="none", max_scenarios=60, rounds={"validation": 200}
+    )
     assert (first["stop_reason"], first["training_scenarios"]) == ("budget", 60)
     assert first["failing"]["a"]["share"] == pytest.approx(0.88, abs=0.06)
 
-    outage = run_toy(tmp_path, Toy(fails=lambda scenario, scheme: True), None, max_scenarios=90)
+    outage = run_light_toy(tmp_path, Toy(fails=lambda scenario, scheme: True), None, max_scenarios=90)
     assert (outage["stop_reason"], outage["training_scenarios"]) == ("failures", 60)
     loop.Study(tmp_path).tell([{"x": 0.05, "y": 0.1, "z": 0.1, "label": 1}])
-    mended = run_toy(tmp_path, Toy(fails=fails_widely), None)
+    mended = run_light_toy(tmp_path, Toy(fails=fails_widely), None)
     assert (mended["stop_reason"], list(mended["failing"]), mended["uncovered"]) == ("budget", ["a"], None)
     assert loop.export(tmp_path, runs=True).query("status == 'crashed'").x.min() > 0.12
 

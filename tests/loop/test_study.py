@@ -11,12 +11,13 @@ from loop.core.settings import STRATEGY_NAMES
 from loop.learning.strategies.base import Proposal, Strategy
 from loop.storage.snapshot import Snapshot
 from scenarios.region import BoxUnion
-from tests.helpers import FRESH, SHORT_STUDY, TOY, UNIT, Toy, fresh_accuracy, run_toy, toy_truth
+from tests.helpers import FRESH, SHORT_STUDY, TOY, UNIT, Toy, fresh_accuracy, run_light_toy, run_toy, toy_truth
 
 
 @pytest.mark.parametrize("strategy", STRATEGY_NAMES)
 def test_every_strategy_spends_its_budget_on_distinct_scenarios_and_learns(tmp_path, strategy):
-    status = run_toy(tmp_path, strategy=strategy, target="none", max_scenarios=68, automl_runs=2)
+    run = run_toy if strategy in ("focused", "ale", "cross-ale") else run_light_toy
+    status = run(tmp_path, strategy=strategy, target="none", max_scenarios=68, automl_runs=2)
     rows = loop.export(tmp_path)
     assert (status["stop_reason"], status["training_scenarios"]) == ("budget", 68)
     assert not rows.duplicated(list("xyz")).any()
@@ -40,26 +41,26 @@ def test_it_stops_on_the_lower_end_of_the_interval(tmp_path):
 @pytest.mark.parametrize("max_runs", [2, 50, 301])
 def test_the_budget_of_runs_is_never_overspent(tmp_path, max_runs):
     toy = Toy()
-    status = run_toy(tmp_path, toy, target="none", max_runs=max_runs)
+    status = run_light_toy(tmp_path, toy, target="none", max_runs=max_runs)
     assert status["stop_reason"] == "budget"
     assert max_runs - 3 < len(toy.calls) == status["training_runs"] + status["validation_runs"] <= max_runs
 
 
 def test_the_budget_of_time_stops_the_runs(tmp_path):
     toy = Toy(seconds=0.2)
-    status = run_toy(tmp_path, toy, target="none", max_time="6s", jobs=2)
+    status = run_light_toy(tmp_path, toy, target="none", max_time="6s", jobs=2)
     assert status["stop_reason"] == "budget"
     assert 0 < len(toy.calls) * 0.2 / 2 <= 6
 
 
 def test_a_target_above_the_noise_ceiling_is_called_out_of_reach(tmp_path):
-    status = run_toy(tmp_path, Toy(noise=0.3), target=0.97, max_scenarios=2000)
+    status = run_light_toy(tmp_path, Toy(noise=0.3), target=0.97, max_scenarios=2000)
     assert status["stop_reason"] == "ceiling"
     assert status["noise_ceiling"] < 0.9
 
 
 def test_few_scenarios_are_repeated_unless_noise_stands_in_the_way(tmp_path):
-    run_toy(tmp_path, target=0.9999, max_scenarios=60, rounds={"validation": 1000})
+    run_light_toy(tmp_path, target=0.9999, max_scenarios=60, rounds={"validation": 1000})
     assert (loop.export(tmp_path, runs=True).role == "repeat").sum() == 60 * 3
 
 
@@ -78,7 +79,7 @@ def test_a_model_that_gains_nothing_has_plateaued(tmp_path):
     ],
 )
 def test_one_label_everywhere_is_explained(tmp_path, changes, advice):
-    status = run_toy(tmp_path, settings=TOY | changes, rounds={"validation": 320})
+    status = run_light_toy(tmp_path, settings=TOY | changes, rounds={"validation": 320})
     assert (status["stop_reason"], status["balanced_accuracy"]) == ("one_class", None)
     assert advice in status["message"]
     assert re.search(r"any region where it \w+ is at most 0\.\d+% of the space", status["message"])
@@ -88,7 +89,7 @@ def test_one_label_everywhere_is_explained(tmp_path, changes, advice):
 
 def test_a_finite_space_is_exhausted(tmp_path):
     grid = {"choices": [0.1, 0.3, 0.6, 0.95]}
-    status = run_toy(tmp_path, settings=TOY | {"space": {"x": grid, "y": grid}}, target="none")
+    status = run_light_toy(tmp_path, settings=TOY | {"space": {"x": grid, "y": grid}}, target="none")
     assert (status["stop_reason"], status["training_scenarios"] + status["validation_scenarios"]) == ("exhausted", 16)
 
 
@@ -100,14 +101,14 @@ def test_one_seed_gives_one_study_for_any_number_of_jobs(tmp_path):
 
 
 def test_needless_runs_are_skipped_and_made_when_a_new_rule_needs_them(tmp_path):
-    status = run_toy(tmp_path, target="none", max_scenarios=116)
+    status = run_light_toy(tmp_path, target="none", max_scenarios=116)
     before = loop.export(tmp_path, runs=True)
     assert status["skipped_runs"] == (before.status == "skipped").sum() > 15
     recommended = loop.recommend(tmp_path, FRESH).query("x + y > 1.1")
     assert np.mean(recommended.best_scheme == np.where(recommended.z < 0.5, "b", "c")) > 0.9
 
     toy = Toy()
-    run_toy(tmp_path, toy, target="none", max_scenarios=116, label={"tie_margin": 0.5})
+    run_light_toy(tmp_path, toy, target="none", max_scenarios=116, label={"tie_margin": 0.5})
     rows = loop.export(tmp_path)
     assert 0 < len(toy.calls) <= status["skipped_runs"]
     assert (rows.label == (rows.x + rows.y - 1 <= np.log(1.5))).all()
@@ -122,7 +123,7 @@ def test_a_higher_budget_goes_on_and_the_same_one_does_nothing(tmp_path):
 
 
 def test_unlike_data_is_refused_with_the_difference_named(tmp_path):
-    run_toy(tmp_path, max_scenarios=40)
+    run_light_toy(tmp_path, max_scenarios=40)
     before = (tmp_path / "study.sqlite").read_bytes()
     newer = Toy()
     newer.version = "2"
@@ -132,19 +133,19 @@ def test_unlike_data_is_refused_with_the_difference_named(tmp_path):
         ({"emulator": newer}, "version 1 of toy, not version 2"),
     ):
         with pytest.raises(loop.InputError, match=difference):
-            run_toy(tmp_path, **change)
+            run_light_toy(tmp_path, **change)
     assert (tmp_path / "study.sqlite").read_bytes() == before
 
 
 def test_every_tenth_scenario_runs_all_schemes_however_small_the_batches(tmp_path):
-    run_toy(tmp_path, target="none", max_scenarios=32, rounds={"first": 16, "batch": 8, "growth": 0})
+    run_light_toy(tmp_path, target="none", max_scenarios=32, rounds={"first": 16, "batch": 8, "growth": 0})
     training = [row for row in Snapshot.of(tmp_path).ledger.rows if row.role == "training"]
     assert [number for number, row in enumerate(training, 1) if row.plan.runs_all][16:] == [20, 30]
 
 
 def test_a_smaller_budget_does_not_narrow_the_interval_on_no_new_data(tmp_path):
-    first = run_toy(tmp_path, Toy(noise=0.05), target=0.7)
-    again = run_toy(tmp_path, Toy(noise=0.05), target="none", max_scenarios=first["training_scenarios"])
+    first = run_light_toy(tmp_path, Toy(noise=0.05), target=0.7)
+    again = run_light_toy(tmp_path, Toy(noise=0.05), target="none", max_scenarios=first["training_scenarios"])
     assert (again["stop_reason"], again["interval"], again["regret"]) == ("budget", first["interval"], first["regret"])
 
 
@@ -159,7 +160,7 @@ def test_run_takes_a_strategy_of_the_users_own(tmp_path):
     def on_the_diagonal(situation, committee, curves, count):
         return Proposal.of_points(np.repeat(situation.rng.random((count, 1)), 3, axis=1))
 
-    run_toy(tmp_path, strategy=Strategy(on_the_diagonal), target="none", max_scenarios=60)
+    run_light_toy(tmp_path, strategy=Strategy(on_the_diagonal), target="none", max_scenarios=60)
     added = loop.export(tmp_path).query("round == 1 and role == 'training'")
     assert len(added) == (added.x == added.z).sum() == 20
 
@@ -186,7 +187,7 @@ def test_the_operators_knowledge_steers_and_a_wrong_prior_still_converges(tmp_pa
 
 
 def test_an_explanation_leaves_out_what_the_study_did(tmp_path):
-    run_toy(tmp_path, knowledge={"leave_out": [{"x": [0.5, 1]}]}, target="none", max_scenarios=60)
+    run_light_toy(tmp_path, knowledge={"leave_out": [{"x": [0.5, 1]}]}, target="none", max_scenarios=60)
     assert loop.explain(tmp_path).yes_share == pytest.approx(0.75, abs=0.04)
 
 
