@@ -1,5 +1,6 @@
 import os
 import shutil
+from unittest import mock
 
 import pandas as pd
 import pytest
@@ -26,6 +27,14 @@ def pytest_collection_modifyitems(items):
 def one_thread_of_algebra():
     """As in a round. BLAS's threads spin while they wait, which slows tests that run side by side tenfold."""
     with single_threaded_algebra(), rare_collections():
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_kept_runs(tmp_path_factory):
+    """The tests' simulated runs must not push the user's out of the cache folder."""
+    folder = tmp_path_factory.mktemp("kept-runs")
+    with mock.patch("loop.engine.kept_runs.cache_folder", return_value=folder):
         yield
 
 
