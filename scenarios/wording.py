@@ -158,6 +158,12 @@ def percent(share: float) -> str:
     return "over 99%" if 0.99 < share < 1 - 1e-9 else f"{share:.0%}"
 
 
+def roughly(share: float) -> str:
+    """For a share that is estimated, and so need not be any count's."""
+    words = percent(share)
+    return f"about {words}" if words[0].isdigit() else words
+
+
 def duration(seconds: float) -> str:
     for unit, length_s in (("days", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * length_s:

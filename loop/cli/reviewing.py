@@ -9,7 +9,7 @@ import click
 
 from loop.cli.options import assignments
 from loop.cli.terminal import Terminal
-from loop.core.rounds import Region
+from loop.core.rounds import Region, models_agree
 from loop.learning.strategies.review import DROP, Decisions, Reviewer, decided
 from scenarios.errors import InputError
 from scenarios.space import Space
@@ -22,8 +22,11 @@ def prompting_reviewer(terminal: Terminal, report: Path | None) -> Reviewer:
     def review(space: Space, regions: Sequence[Region]) -> Decisions:
         decisions: dict[int, Any] = {}
         with terminal.paused():
+            if models_agree(regions):
+                terminal.say("The models agree in all of these regions, which only serve to look for exceptions:")
             for number, region in enumerate(regions, 1):
-                terminal.say(f"{number:>4}. {describe(space, region.box)}  (disagreement {region.disagreement:.3f})")
+                figure = f"  (disagreement {region.disagreement:.3f})" if region.is_disputed else ""
+                terminal.say(f"{number:>4}. {describe(space, region.box)}{figure}")
             terminal.say(f"Plots: {report.resolve().as_uri()}#rounds\n{HELP}" if report else HELP)
             while (words := _next_words()) not in ([], ["accept"]):
                 try:

@@ -3,7 +3,7 @@
 import math
 
 from loop.core.rounds import Estimate, MoreRuns
-from loop.core.score import DELAY, VIDEO_DELAY, LabelRule
+from loop.core.score import DELAY, THROUGHPUT, VIDEO_DELAY, LabelRule
 from scenarios.wording import number, percent, scheme_name
 
 OBJECTIVE_WORDS = {
@@ -18,8 +18,10 @@ VIDEO_DELAY_NOTE = "The delay is the age of the picture: it counts the send queu
 
 def meaning_of_best(rule: LabelRule) -> str:
     limits = _limit_words(rule)
-    among = f", among the schemes with {' and '.join(limits)}" if limits else ""
+    among = f", among the schemes with {', and with '.join(limits)}" if limits else ""
     sentences = [f'"Best" means {_objective_words(rule)}{among}.']
+    if rule.has_floor and THROUGHPUT not in rule.needed_metrics:
+        sentences.append("The limit on throughput holds only if that is measured.")
     if rule.tie_margin:
         sentences.append(
             f"{scheme_name(rule.candidate)} also wins within {number(100 * rule.tie_margin)}% of the best."
@@ -36,6 +38,11 @@ def throughput_cost_words(throughput_share: float | None) -> str:
     if throughput_share is None:
         return ""
     return f"On average the advised scheme gets {percent(throughput_share)} of the highest throughput of any scheme."
+
+
+def simulated_words(scenarios: int) -> str:
+    """For a model of real runs that started from the simulator."""
+    return f"The model has also learned from {scenarios:,} scenarios on sim, and leans on them where real runs are few."
 
 
 def shortfall(regret: float) -> float:
@@ -70,10 +77,9 @@ def _objective_words(rule: LabelRule) -> str:
 def _limit_words(rule: LabelRule) -> list[str]:
     limits = []
     if rule.has_floor:
-        where = "" if isinstance(rule.objective, str) else ", if that is measured"
         limits.append(
             f"at least {number(rule.floor_mbps_per_flow)} Mbit/s a flow or "
-            f"{number(100 * rule.floor_share)}% of the highest throughput{where}"
+            f"{number(100 * rule.floor_share)}% of the highest throughput"
         )
     for name, limit in rule.require.items():
         if limit.min is not None:

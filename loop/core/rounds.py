@@ -1,11 +1,14 @@
 """What a study keeps of each round."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict
 
 from loop.core.confidence import Confidence
 from loop.core.score import LabelRule
+
+LEAST_DISAGREEMENT = 0.0005  # of the members' chances; less is not worth a word
 
 
 class Record(BaseModel):
@@ -29,6 +32,16 @@ class Region(Record):
     disagreement: float = 0.0
     decision: str | None = None  # the operator's: "accepted", "dropped" or "narrowed"
     proposed_box: dict[str, tuple[float, float]] | None = None  # before it was narrowed
+
+    @property
+    def is_disputed(self) -> bool:
+        return self.disagreement >= LEAST_DISAGREEMENT
+
+
+def models_agree(regions: Sequence[Region]) -> bool:
+    """Whether models chose some of these regions, though they disagree in none."""
+    chosen = [region for region in regions if region.reason not in ("prior", "uniform")]
+    return bool(chosen) and not any(region.is_disputed for region in chosen)
 
 
 class Trial(Record):
@@ -74,6 +87,7 @@ class Round(Record):
     revision: int = 0  # of the study's runs; it rises when an edited scheme makes some of them outdated
     training_scenarios: int
     training_runs: int = 0
+    simulated_scenarios: int = 0  # that the models of a real emulator have also learned from
     validation_scenarios: int = 0
     validation_runs: int = 0
     look_share: float | None = None  # of the study's allowance for missed intervals; None if there is only one look

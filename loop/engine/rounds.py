@@ -119,6 +119,7 @@ class Rounds:
             rule=known.rule,
             revision=self.store.fact("revision", 0),
             training_scenarios=len(situation.training),
+            simulated_scenarios=len(situation.prior.examples) if situation.prior else 0,
         )
         look = Look.before(summary, known, self.schedule, is_last=self.clock.is_up)
         self.progress.begin("training the models")

@@ -9,7 +9,7 @@ from loop.core.score import UNKNOWN
 from loop.core.settings import Settings
 from loop.core.states import Role, RunState
 from loop.engine.coverage import Part, failing_parts, uncovered_part
-from loop.engine.nothing_found import why_nothing_was_found
+from loop.engine.nothing_found import sound_forecast, why_nothing_was_found
 from loop.storage.snapshot import Snapshot
 from scenarios.wording import describe
 
@@ -65,8 +65,10 @@ class Status(TypedDict):
     rounds: int
     training_scenarios: int
     training_runs: int
+    simulated_scenarios: int  # that the model of a real emulator has also learned from
     validation_scenarios: int
     validation_runs: int
+    repeat_runs: int  # of those
     skipped_runs: int
     failed_runs: int
     outdated_runs: int
@@ -106,8 +108,10 @@ def status_of(study: Snapshot) -> Status:
         rounds=len(study.rounds),
         training_scenarios=int((is_labelled & ledger.in_role(Role.TRAINING)).sum()),
         training_runs=ledger.runs_spent(Role.TRAINING, Role.PROBE),
+        simulated_scenarios=last.simulated_scenarios if last else 0,
         validation_scenarios=int((is_labelled & ledger.in_role(Role.VALIDATION)).sum()),
         validation_runs=ledger.runs_spent(Role.VALIDATION, Role.REPEAT),
+        repeat_runs=ledger.runs_spent(Role.REPEAT),
         skipped_runs=sum(run.state == RunState.SKIPPED for run in ledger.runs.values()),
         failed_runs=len(ledger.failures()),
         outdated_runs=len(ledger.outdated),
@@ -138,10 +142,10 @@ def _sim_error(settings: Settings, error: SimError) -> SimErrorStatus:
 def _more_runs(study: Snapshot) -> RunsForecast | None:
     """The last round's forecast, less the runs that were made since."""
     last = study.last_round
-    if last is None or last.more_runs is None or (study.stopped and study.stopped.reason not in CUT_SHORT):
+    more = last and sound_forecast(last)
+    if last is None or more is None or (study.stopped and study.stopped.reason not in CUT_SHORT):
         return None
     made = int(study.ledger.run_counts.sum()) - last.training_runs - last.validation_runs
-    more = last.more_runs
     estimate, low, high = (runs and max(runs - made, 0) for runs in (more.estimate, more.low, more.high))
     return RunsForecast(estimate=estimate, interval=[low, high])
 

@@ -40,7 +40,12 @@ def status_text(status: Status) -> str:
     if sim_errors := sim_error_words(status):
         lines["sim"] = sim_errors
     lines["training"] = f"{status['training_scenarios']:,} scenarios, {status['training_runs']:,} runs"
-    lines["validation"] = f"{status['validation_scenarios']:,} scenarios, {status['validation_runs']:,} runs"
+    if status["simulated_scenarios"]:
+        lines["training"] += f"; also {status['simulated_scenarios']:,} scenarios on sim"
+    own_runs = status["validation_runs"] - status["repeat_runs"]
+    lines["validation"] = f"{status['validation_scenarios']:,} scenarios, {own_runs:,} runs"
+    if status["repeat_runs"]:
+        lines["validation"] += f"; also {counted(status['repeat_runs'], 'run')} of repeated scenarios"
     lines["other runs"] = f"{status['skipped_runs']:,} skipped as needless, {status['failed_runs']:,} failed"
     if status["outdated_runs"]:
         lines["other runs"] += f", {status['outdated_runs']:,} set aside because their scheme was edited"

@@ -4,7 +4,7 @@ from loop.core.score import LabelRule
 from loop.results.explanation.causes import FAILED_SHARE, Cause, Side
 from scenarios.features import Range
 from scenarios.space import Space
-from scenarios.wording import COUNTS, amount, condition, describe, percent, scheme_name, term
+from scenarios.wording import COUNTS, amount, condition, describe, percent, roughly, scheme_name, term
 
 
 def cause_title(cause: Cause, space: Space, rule: LabelRule) -> str:
@@ -46,9 +46,10 @@ def evidence_words(cause: Cause, rule: LabelRule) -> str:
     statistic = "shares" if cause.metric == FAILED_SHARE else "medians"
     kind = "validation networks" if cause.is_fair_sample else "networks, some of them chosen as close cases"
     return (
-        f"The figures are {statistic} of stored runs on {cause.here.scenarios + cause.there.scenarios:,} {kind}. "
-        f"{scheme_name(rule.candidate)} was best in {percent(cause.here.win_share)} of the {cause.here.scenarios:,} "
-        f"here, and in {percent(cause.there.win_share)} of the {cause.there.scenarios:,} on the other side."
+        f"The figures are {statistic} of stored runs on {cause.here.scenarios + cause.there.scenarios:,} {kind}: "
+        f"{cause.here.scenarios:,} here, and {cause.there.scenarios:,} on the other side. Going by them, "
+        f"{scheme_name(rule.candidate)} is best in {roughly(cause.here.win_share)} of this side, and in "
+        f"{roughly(cause.there.win_share)} of the other."
     )
 
 

@@ -10,7 +10,7 @@ from loop.results.explanation.explain import Explanation, NothingFound, Point
 from loop.results.explanation.importance import Importance
 from loop.results.explanation.surrogates import Rule
 from scenarios.space import Space
-from scenarios.wording import amount, describe, percent, term
+from scenarios.wording import amount, counted, describe, percent, roughly, term
 
 BARS = " ▁▂▃▄▅▆▇█"
 SHOWN_PAIRS = 3
@@ -24,7 +24,7 @@ class Section(NamedTuple):
 
 def explanation_text(explanation: Explanation | NothingFound) -> str:
     if isinstance(explanation, NothingFound):
-        return f"{explanation.nothing_found} So there is nothing to explain.\n{explanation.meaning}"
+        return f"{explanation.nothing_found} There is nothing to explain.\n{explanation.meaning}"
     opening = f"By the model, {explanation.claim} in {share_words(explanation.yes_share)} of {explanation.subject}."
     blocks = [
         "\n".join([section.title, *(f"  {line}" for line in section.lines)])
@@ -52,7 +52,8 @@ def truth_words(rule: Rule) -> str:
     """How often a rule came true, if validation has tried it."""
     if rule.measured is None:
         return f"the model expects it in {percent(rule.chance)} of it, unchecked"
-    return f"true in {percent(rule.measured.estimate)} of the {rule.validation_scenarios:,} validation networks there"
+    checked = counted(rule.validation_scenarios, "validation network")
+    return f"true in {roughly(rule.measured.estimate)} of it, going by {checked}"
 
 
 def sections(explanation: Explanation) -> dict[str, Section]:
