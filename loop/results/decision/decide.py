@@ -88,6 +88,7 @@ def as_data(decision: Decision, measured: Confirmation | None = None) -> dict[st
         "switches": [_group_data(group) for group in decision.switches],
         "loss_share": decision.loss_share,
         "sacrifices": [own._asdict() | _place_data(decision, own.where) for own in decision.sacrifices],
+        "side_effects": [own._asdict() for own in decision.side_effects],
         "groups": [_group_data(group) for group in decision.groups],
         "short_rule": _rule_data(decision),
         "unknowns": [

@@ -6,9 +6,11 @@ from loop.results.decision.expectations import best_allowed
 from loop.results.decision.outlook import Outlook
 from loop.results.decision.summary import Unknown
 from loop.results.unknowns import distribution_words
-from scenarios.population import thinned
+from scenarios.features import Floats
+from scenarios.population import Marginals, thinned
 
 GUESS_LEVELS = np.array([0.02, 0.26, 0.5, 0.74, 0.98])  # quantiles at which the condition is tried
+FINE_LEVELS = 120
 MAX_SESSIONS = 1500
 MAX_NETWORKS = 15_000
 
@@ -27,19 +29,20 @@ def _unknown(outlook: Outlook, column: int, max_sessions: int) -> Unknown:
     rows, weights = thinned(shares * is_unknown, max_sessions)
     schemes, places = len(outlook.schemes), np.arange(len(rows))
 
-    known_gain = shares[~is_unknown] @ expected.gains_over(outlook.incumbent)[~is_unknown]
     known_shares = np.bincount(expected.chosen[~is_unknown], shares[~is_unknown], schemes)
     gains, scheme_shares = [], []
-    for guess in population.marginals.quantiles(column, GUESS_LEVELS):
+    guesses = population.marginals.quantiles(column, GUESS_LEVELS)
+    for guess in guesses:
         networks = expected.networks[rows]
         networks[:, column] = guess
         forecast = outlook.model.forecast(networks)
         regrets = forecast.regrets
-        gains.append(known_gain + weights @ (regrets[:, outlook.incumbent] - regrets[places, expected.chosen[rows]]))
+        gains.append(weights @ (regrets[:, outlook.incumbent] - regrets[places, expected.chosen[rows]]))
         scheme_shares.append(known_shares + np.bincount(best_allowed(forecast, outlook.is_allowed), weights, schemes))
 
+    # These gains are for one draw of the other unknowns, so they are shifted to have the stated gain as their mean.
+    deviations = np.array(gains) - _chances_of(guesses, population.marginals, column) @ gains
     stated_gain = outlook.gains[outlook.incumbent].estimate
-    correction = stated_gain - shares @ expected.gains_over(outlook.incumbent)
     least_shares, most_shares = np.min(scheme_shares, axis=0), np.max(scheme_shares, axis=0)
     swing = int(np.argmax(most_shares - least_shares))
     return Unknown(
@@ -48,7 +51,15 @@ def _unknown(outlook: Outlook, column: int, max_sessions: int) -> Unknown:
         averaged_over=distribution_words(population.marginals, column),
         change_share=float(shares @ expected.change_chances[:, column]),
         worth=float(shares @ expected.worth[:, column]),
-        gain_range=(min(float(min(gains) + correction), stated_gain), max(float(max(gains) + correction), stated_gain)),
+        gain_range=(stated_gain + float(deviations.min()), stated_gain + float(deviations.max())),
         swing_scheme=outlook.schemes[swing],
         swing_shares=(float(least_shares[swing]), float(most_shares[swing])),
     )
+
+
+def _chances_of(guesses: Floats, marginals: Marginals, column: int) -> Floats:
+    """For each guess, the share of the condition's values that lie nearest to it."""
+    axis = list(marginals.space.axes.values())[column]
+    values = marginals.quantiles(column, (np.arange(FINE_LEVELS) + 0.5) / FINE_LEVELS)
+    distances = np.abs(axis.to_unit(values)[:, None] - axis.to_unit(guesses))
+    return np.bincount(distances.argmin(axis=1), minlength=len(guesses)) / FINE_LEVELS

@@ -51,6 +51,15 @@ class Sacrifice(NamedTuple):
     where: Box | None  # if a condition or two describe most of them
 
 
+class SideEffect(NamedTuple):
+    """A metric outside the score whose mean the recommended choice makes clearly worse."""
+
+    metric: str
+    before: float
+    after: float
+    switch_to: str | None  # if that holds only among the sessions that switch to one scheme
+
+
 class Branch(NamedTuple):
     box: Box
     scheme: str
@@ -98,6 +107,7 @@ class Decision(NamedTuple):
     space: Space  # of the boxes
     rule: LabelRule
     emulator: str  # that the study ran on
+    simulated_scenarios: int  # that the model of a real emulator has also learned from
     subject: str  # what the averages are over, such as "the 5,000 sessions of calls.csv"
     sessions: int | None  # None for the space itself
     unanswered_share: float  # of all the sessions' weight: it lies outside the studied space, and is in no other figure
@@ -111,6 +121,7 @@ class Decision(NamedTuple):
     loss_share: float | None  # where a run would score worse by more than a near tie, through the model's error
     switches: list[Group]  # by the scheme that is switched to, the largest first
     sacrifices: list[Sacrifice]
+    side_effects: list[SideEffect]
     groups: list[Group]  # by the user's column
     short_rule: ShortRule | None  # None if there is no gain to keep
     unknowns: list[Unknown]  # the most worth measuring first

@@ -4,12 +4,12 @@ import math
 import textwrap
 
 from emulators.registry import SIMULATOR
-from loop.core.meaning import meaning_of_best, shortfall
+from loop.core.meaning import meaning_of_best, shortfall, simulated_words
 from loop.core.score import NEAR_TIE
-from loop.results.decision.summary import RECOMMENDED, Confirmation, Decision, Gain, Group, Unknown
-from loop.results.metric_words import SHOWN_METRICS, aligned, metric_cell, metric_title
+from loop.results.decision.summary import RECOMMENDED, Confirmation, Decision, Gain, Group, SideEffect, Unknown
+from loop.results.metric_words import SHARES, SHOWN_METRICS, aligned, metric_cell, metric_title
 from loop.results.unknowns import MIN_WORTH
-from scenarios.wording import describe, percent, scheme_name
+from scenarios.wording import amount, describe, percent, roughly, scheme_name
 
 TEXT_WIDTH = 118
 SHOWN_SHARE = 0.0005  # a smaller share of failures gets no column
@@ -66,8 +66,11 @@ def confirmation_words(confirmation: Confirmation) -> str:
     if confirmation.runs == 0:
         return f"There is nothing to measure on {confirmation.emulator}, since no session changes its scheme."
     low, high = gain.interval or (-math.inf, math.inf)
-    verdict = "The gain is proven" if low > 0 else "Switching loses" if high < 0 else "A gain is not proven"
-    sentences = [f"{verdict} on {confirmation.emulator}: {confirmation.runs:,} runs measure {gain_words(gain)}."]
+    is_simulated = confirmation.emulator == SIMULATOR
+    success = "The gain is measured" if is_simulated else "The gain is proven"
+    verdict = success if low > 0 else "Switching loses" if high < 0 else "A gain is not proven"
+    where = f"{SIMULATOR}, without real packets" if is_simulated else confirmation.emulator
+    sentences = [f"{verdict} on {where}: {confirmation.runs:,} runs give {gain_words(gain)}."]
     if confirmation.predictor == SIMULATOR and not low <= confirmation.predictor_gain <= high:
         alone = change_words(confirmation.predictor_gain)
         sentences.append(f"By itself, {confirmation.predictor} says {alone}, which those runs do not bear out.")
@@ -90,12 +93,25 @@ def loser_words(decision: Decision) -> str:
         sentences.append(
             f"{percent(sacrifice.share)} pay for their gain in {metric} ({change_words(sacrifice.change)}){where}."
         )
+    sentences += map(side_effect_words, decision.side_effects)
     if decision.loss_share:
         sentences.append(
-            f"In about {percent(decision.loss_share)}, the choice will turn out over {shortfall(NEAR_TIE):.0%} worse "
-            f"than {scheme_name(decision.incumbent)}.".replace("about under", "under")
+            f"Through chance and the model's error, the choice will turn out over {shortfall(NEAR_TIE):.0%} worse "
+            f"than {scheme_name(decision.incumbent)} in {roughly(decision.loss_share)} of the sessions."
         )
     return f"Who loses: {' '.join(sentences)}" if sentences else ""
+
+
+def side_effect_words(effect: SideEffect) -> str:
+    metric = effect.metric
+    before, after = (
+        metric_cell(metric, mean) if metric in SHARES else amount(metric, mean)
+        for mean in (effect.before, effect.after)
+    )
+    cause = f"a switch to {scheme_name(effect.switch_to)}" if effect.switch_to else "the advice"
+    verb = "raises" if effect.after > effect.before else "lowers"
+    name = metric_title(metric, in_sentence=True)
+    return f"Outside the score, {cause} {verb} the {name} from {before} to {after} on average."
 
 
 def unknown_words(decision: Decision) -> list[str]:
@@ -123,7 +139,7 @@ def _unknown_words(unknown: Unknown) -> str:
 
 
 def _caveats(decision: Decision) -> list[str]:
-    lines = []
+    lines = [simulated_words(decision.simulated_scenarios)] if decision.simulated_scenarios else []
     if not decision.is_incumbent_given and decision.switches:
         lines.append(f"{scheme_name(decision.incumbent)} is the best single scheme; name yours with --incumbent.")
     if decision.among != decision.rule.schemes:
@@ -150,7 +166,8 @@ def _policy_table(decision: Decision) -> list[str]:
         row += ["", ""] if is_incumbent else [f"{policy.better_share:.0%}", f"{policy.worse_share:.0%}"]
         row.append("" if policy.name == RECOMMENDED else f"{policy.recommended_share:.0%}")
         rows.append([*row, f"{policy.failure_share:.1%}"] if has_failures else row)
-    return aligned(rows)
+    above = ["expected" if heading in ("better in", "worse in") else "" for heading in rows[0]]
+    return [line.rstrip() for line in aligned([above, *rows])]
 
 
 def _table_note(decision: Decision) -> str:

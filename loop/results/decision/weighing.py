@@ -10,6 +10,7 @@ from loop.results.decision.kept_confirmations import confirmations_of
 from loop.results.decision.outlook import Outlook
 from loop.results.decision.sensitivity import unknowns_of
 from loop.results.decision.short_rule import policy_tree
+from loop.results.decision.side_effects import side_effects_of
 from loop.results.decision.summary import RECOMMENDED, Branch, Decision, Gain, Group, Policy, Sacrifice, ShortRule
 from loop.storage.snapshot import Findings, Snapshot
 from scenarios.features import Floats, Mask
@@ -31,23 +32,28 @@ def decision_of(
 
 def weigh(outlook: Outlook) -> Decision:
     settings, sessions = outlook.study.settings, outlook.sessions
+    policies, switches, last = _policies(outlook), _switches(outlook), outlook.study.last_round
     return Decision(
         space=settings.space,
         rule=settings.label,
         emulator=settings.emulator,
+        simulated_scenarios=last.simulated_scenarios if last else 0,
         subject=sessions.subject,
         sessions=sessions.count,
         unanswered_share=sessions.unanswered_share,
         outside=sessions.outside,
         incumbent=outlook.schemes[outlook.incumbent],
         is_incumbent_given=outlook.is_incumbent_given,
-        policies=_policies(outlook),
+        policies=policies,
         gain=outlook.gains[outlook.incumbent],
         validation_scenarios=outlook.error.scenarios if outlook.error else 0,
         changes={name: float(outlook.shares @ _log_ratios(outlook, name)) for name in settings.label.weights},
         loss_share=_loss_share(outlook),
-        switches=_switches(outlook),
+        switches=switches,
         sacrifices=_sacrifices(outlook),
+        side_effects=side_effects_of(
+            settings.label, policies[outlook.incumbent].metrics, policies[-1].metrics, switches
+        ),
         groups=_groups(outlook),
         short_rule=_short_rule(outlook),
         unknowns=unknowns_of(outlook),

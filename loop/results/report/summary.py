@@ -7,12 +7,13 @@ import numpy as np
 
 from emulators.registry import SIMULATOR
 from loop.core.accuracy import estimate_share
-from loop.core.meaning import shortfall, throughput_cost_words
+from loop.core.meaning import shortfall, simulated_words, throughput_cost_words
 from loop.core.score import NEAR_TIE, THROUGHPUT
 from loop.core.settings import Settings
+from loop.engine.nothing_found import TOO_FEW_RUNS
 from loop.engine.status import Status
 from loop.results.decision.summary import RECOMMENDED, Branch, Confirmation, Decision, Policy, Unknown
-from loop.results.decision.text import change_words, confirmation_words, gain_words, unknown_words
+from loop.results.decision.text import change_words, confirmation_words, gain_words, side_effect_words, unknown_words
 from loop.results.explanation.explain import Explanation
 from loop.results.explanation.text import share_words, truth_words
 from loop.results.explanation.trees import holds
@@ -29,6 +30,7 @@ from scenarios.wording import (
     duration,
     joined,
     percent,
+    roughly,
     scheme_name,
     term,
 )
@@ -150,6 +152,8 @@ def _headline(
         if _is_proven(gain):
             return f"{choosing} scores {rise} higher than {incumbent} alone"
         return f"{choosing} may score {rise} higher than {incumbent} alone, but that is not proven"
+    if explanation is None and (status["nothing_found"] or "").startswith(TOO_FEW_RUNS):
+        return f"{TOO_FEW_RUNS} where {candidate} is best"
     if explanation is None:
         return f"No boundary was found for {candidate}" if status["nothing_found"] else "There is no answer yet"
     if decision and (unknowns := _worth_measuring(decision)):
@@ -267,9 +271,9 @@ def _place(study: Snapshot, branch: Branch) -> Place:
         where=where,
         scheme=branch.scheme,
         share=percent(branch.share),
-        best_share=percent(estimate_share(regrets == 0, inside.weights).estimate),
+        best_share=roughly(estimate_share(regrets == 0, inside.weights).estimate),
         regret=percent(shortfall(float(np.average(regrets, weights=inside.weights)))),
-        basis=f"of {len(inside):,} checked",
+        basis=f"going by {len(inside):,} checked",
     )
 
 
@@ -336,6 +340,7 @@ def _costs(settings: Settings, decision: Decision) -> list[str]:
             f"{term(sacrifice.metric)[0]} is {change_words(sacrifice.change).lstrip('+-')} "
             f"{'higher' if sacrifice.change > 0 else 'lower'}{where}."
         )
+    sentences += map(side_effect_words, decision.side_effects)
     if decision.loss_share:
         sentences.append(
             f"In {percent(decision.loss_share)} of the {noun}s, the advice can be expected to turn out over "
@@ -372,5 +377,8 @@ def _sureness(settings: Settings, status: Status, decision: Decision | None) -> 
         sentences.append("That check gave the model every condition, and the sessions do not give them all.")
     runs = counted(status["training_runs"] + status["validation_runs"], "run")
     spent = f", made in {duration(status['seconds'])}" if status["seconds"] else ""
-    sentences.append(f"The study rests on {runs}{spent}; {status['validation_runs']:,} of them served to check it.")
+    checks = f"; {status['validation_runs']:,} of them served to check it" if status["validation_scenarios"] else ""
+    sentences.append(f"The study rests on {runs}{spent}{checks}.")
+    if status["simulated_scenarios"]:
+        sentences.append(simulated_words(status["simulated_scenarios"]))
     return sentences
