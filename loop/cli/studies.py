@@ -119,7 +119,9 @@ def tell(folder: Path, results: Path, columns: dict[str, str]) -> None:
 @click.option(
     "--study", "study_file", type=PATH, metavar="STUDY.toml", help="The settings. Default: fitted to the results."
 )
-@click.option("--emulator", metavar="NAME", help="What made the runs, for a new study. Default: pantheon.")
+@click.option(
+    "--emulator", metavar="NAME", help="What made the runs, for a new study. Default: the table's, or pantheon."
+)
 @click.option("--set", "given", multiple=True, metavar="NAME=VALUE", help="A condition that the results do not show.")
 @options.columns
 def import_(
@@ -128,6 +130,7 @@ def import_(
     """Take Pantheon result folders or run tables into a study."""
     from loop.cli.plain import PlainLines
     from loop.engine.importing import NothingImportedError, import_results
+    from loop.storage.snapshot import how_to_learn
 
     try:
         imported = import_results(sources, out, study_file, options.assignments(given), progress=PlainLines(), **others)
@@ -140,6 +143,8 @@ def import_(
     for refusal in imported.refusals:
         click.echo(f"Left out: {refusal}", err=True)
     click.echo(f"Imported {imported.new_runs:,} runs; {imported.known_runs:,} were there already.")
+    if imported.new_runs:
+        click.echo(how_to_learn(out), err=True)
 
 
 COMMANDS = (init, run, status, ask, tell, import_)

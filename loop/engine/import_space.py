@@ -7,6 +7,8 @@ from emulators.pantheon.checkout import OWN_SCREAM, PANTHEON_SCREAM
 from loop.core.settings import Settings
 from scenarios.network import DEFAULTS, Network, Scenario
 
+USUAL_EMULATOR = "pantheon"
+
 
 def settings_for(scenarios: Sequence[Scenario], schemes: Sequence[str]) -> Settings:
     """The default space, widened to hold the scenarios, which all have the same conditions."""
@@ -23,7 +25,8 @@ def settings_for(scenarios: Sequence[Scenario], schemes: Sequence[str]) -> Setti
             space[name] = values[0]
     candidate = PANTHEON_SCREAM if PANTHEON_SCREAM in schemes and OWN_SCREAM not in schemes else OWN_SCREAM
     rivals = [scheme for scheme in schemes if scheme not in (OWN_SCREAM, PANTHEON_SCREAM)] or usual.label.rivals
-    return Settings.parse({"emulator": "pantheon", "space": space, "label": {"candidate": candidate, "rivals": rivals}})
+    label = {"candidate": candidate, "rivals": rivals}
+    return Settings.parse({"emulator": USUAL_EMULATOR, "space": space, "label": label})
 
 
 def spelt_with(names: Collection[str], scenario: Scenario) -> Scenario:

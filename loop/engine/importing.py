@@ -11,10 +11,11 @@ from emulators.base import OK
 from emulators.pantheon.conditions import Supplied
 from emulators.pantheon.folders import Result, read_folder
 from emulators.pantheon.metadata import FIGURES, METADATA
+from emulators.registry import EMULATORS, USERS_OWN
 from loop.core.progress import QUIET, Progress
 from loop.core.settings import Settings, SettingsSource
 from loop.engine.import_links import TRACES_FOLDER, LinkCatalog
-from loop.engine.import_space import settings_for, spelt_with
+from loop.engine.import_space import USUAL_EMULATOR, settings_for, spelt_with
 from loop.engine.study import Study
 from loop.engine.told_checks import all_within, check_run, firsts
 from loop.engine.told_tables import Told, read_told
@@ -56,7 +57,8 @@ def import_results(
 ) -> Imported:
     """Import all that can be, and report the rest. `conditions` supplies what the results do not show.
 
-    Without `settings`, a new study gets the default space, widened to hold the results, and their schemes.
+    Without `settings`, a new study gets the default space, widened to hold the results, their schemes and their
+    emulator.
     """
     paths = [Path(sources)] if isinstance(sources, str | Path) else list(map(Path, sources))
     out, supplied = Path(out), Supplied.parse(conditions or {})
@@ -69,9 +71,12 @@ def import_results(
     tables = _read_tables([path for path in paths if not path.is_dir()], read, supplied, refusals)
     complete = _read_folders([path for path in paths if path.is_dir()], supplied, links, refusals)
     if study is None:
+        has_tables = bool(tables)  # a folder is Pantheon's for certain
         complete, tables = _alike([*complete, *_completed(tables, refusals)], refusals), []
         if not complete:
             raise NothingImportedError(refusals)
+        if options.get("emulator") is None:
+            options["emulator"] = _emulator_of(complete, progress if has_tables else QUIET)
         study = Study(out, _settings_for(complete), **options)
     told = []
     for batches, has_every_condition in ((complete, True), (tables, False)):
@@ -188,6 +193,16 @@ def _kind(scenario: Scenario) -> str:
     else:
         link = "a trace with a constant ACK link" if "ack_rate_mbps" in scenario else "a trace"
     return f"{link} and queue_bdp" if "queue_bdp" in scenario else link
+
+
+def _emulator_of(batches: list[Batch], progress: Progress) -> str:
+    """That which made most of the runs. One that aleloop does not have is the user's own program."""
+    named = Counter(told.emulator for batch in batches for told in batch if told.emulator)
+    if not named:
+        progress.say(f"The runs name no emulator, so they count as {USUAL_EMULATOR}'s; --emulator names another.")
+        return USUAL_EMULATOR
+    ((commonest, _),) = named.most_common(1)
+    return commonest if commonest in EMULATORS else USERS_OWN
 
 
 def _settings_for(batches: list[Batch]) -> Settings:

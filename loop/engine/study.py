@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from emulators.base import Emulator
+from emulators.launch import Launcher
 from emulators.registry import SIMULATOR, USERS_OWN
 from loop.core.garbage import rare_collections
 from loop.core.progress import QUIET, Progress
@@ -22,7 +23,7 @@ from loop.engine.telling import take
 from loop.engine.told_tables import ID_COLUMN, Told, read_told
 from loop.storage import database, resuming
 from loop.storage.ledger import Ledger
-from loop.storage.snapshot import Snapshot, stored_model
+from loop.storage.snapshot import Snapshot, has_only_told_runs, how_to_learn, stored_model
 from loop.storage.store import Store
 from scenarios.conditions import ColumnMeanings
 from scenarios.errors import InputError
@@ -90,9 +91,7 @@ class Study:
     @rare_collections()
     def run(self, review: "Reviewer | None" = None, on_round: Callable[[], None] = lambda: None) -> Status:
         """`ask` and `tell` around the study's emulator, until it stops. `review` is asked about the regions."""
-        launcher = make_launcher(self.settings, self._emulator)
-        self._progress.begin("getting the emulator ready")
-        launcher.check()
+        launcher = self._ready_launcher()
         method = replace(self._method, reviewer=review, on_round=lambda _: on_round())
         with self._loop(method, launcher.emulator) as loop:
             if not loop.store.stopped():
@@ -104,6 +103,23 @@ class Study:
 
     def status(self) -> Status:
         return status(self.folder)
+
+    def _ready_launcher(self) -> Launcher:
+        try:
+            launcher = make_launcher(self.settings, self._emulator)
+            self._progress.begin("getting the emulator ready")
+            launcher.check()
+        except InputError as error:
+            if not self._has_only_told_runs():
+                raise
+            raise InputError(f"{str(error).rstrip('.')}. Or else: {how_to_learn(self.folder)}") from None
+        return launcher
+
+    def _has_only_told_runs(self) -> bool:
+        if not database.holds_study(self.folder):
+            return False
+        with database.reading(self.folder) as store:
+            return has_only_told_runs(store)
 
     def _settings_from(self, source: SettingsSource | None) -> Settings:
         if not database.holds_study(self.folder):

@@ -1,4 +1,4 @@
-"""Refuses told results that do not belong in a study: of another network or scheme, or that physics forbids."""
+"""Refuses told results that are of another network, scheme or emulator than the study's, or that physics forbids."""
 
 import difflib
 import math
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from emulators.base import OK
 from emulators.physics import impossibility
+from emulators.registry import EMULATORS, USERS_OWN
 from loop.core.settings import Settings
 from loop.engine.told_tables import ID_COLUMN, Conditions, Told
 from loop.storage.ledger import Ledger
@@ -62,6 +63,12 @@ def refuse_misnamed_schemes(schemes: Sequence[str], told: Sequence[Told]) -> Non
 
 
 def check_run(settings: Settings, item: Told, scenario: Scenario) -> None:
+    is_built_in = {item.emulator, settings.emulator} <= EMULATORS.keys() - {USERS_OWN}
+    if is_built_in and item.emulator != settings.emulator:
+        raise InputError(
+            f"the run was made on {item.emulator}, but the study's emulator is {settings.emulator}; that would mix "
+            "unlike data, so import it into another study"
+        )
     own_parameters = settings.schemes.get(item.scheme or "", {})
     if item.parameters is not None and item.parameters != own_parameters:
         raise InputError(

@@ -17,7 +17,7 @@ from scenarios.rows import KEPT_PREFIX
 from scenarios.tables import Table, TableSource, column_key
 
 ID_COLUMN = "scenario_id"
-RUN_COLUMNS = ("scheme", "status", "detail", "parameters", "run_seed", "label")
+RUN_COLUMNS = ("scheme", "status", "detail", "parameters", "run_seed", "label", "emulator")
 # Numeric columns that keep the books, in aleloop's own tables and in most people's. Any other is a metric.
 BOOKKEEPING = re.compile(rf"round|weight|version|seed|scenario|repeat|run|index|(\w+_)?id|unnamed_\d+|{KEPT_PREFIX}\w+")
 LABEL_WORDS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
@@ -35,6 +35,7 @@ class Told(NamedTuple):
     label: int | None = None
     scenario_id: int | None = None
     parameters: dict[str, Any] | None = None  # if the row says which the scheme had
+    emulator: str | None = None  # if the row says which made the run
 
     @property
     def conditions(self) -> Conditions:
@@ -108,13 +109,21 @@ def _runs(table: ConditionTable, rows: list[Told], metrics: dict[str, list[float
         rule = f"any status but 'ok', such as {statuses[0]!r}, is a failure"
         raise InputError(f"{table.table.source}: the runs have results, but {rule}")
     told = []
-    cells = zip(table.texts("scheme"), statuses, table.texts("detail"), table.texts("parameters"), strict=True)
-    for row, values, (scheme, status, detail, parameters) in zip(rows, measured, cells, strict=True):
+    cells = zip(*map(table.texts, ("scheme", "detail", "parameters")), statuses, _emulators(table), strict=True)
+    for row, values, (scheme, detail, parameters, status, emulator) in zip(rows, measured, cells, strict=True):
         if status != RunState.SKIPPED:
             with located(row.place):
                 outcome = _outcome(status, values, detail)
-                told.append(row._replace(scheme=_scheme(scheme), outcome=outcome, parameters=_parameters(parameters)))
+                run = row._replace(scheme=_scheme(scheme), outcome=outcome, parameters=_parameters(parameters))
+                told.append(run._replace(emulator=emulator))
     return told
+
+
+def _emulators(table: ConditionTable) -> list[str | None]:
+    """None where a row names none. In a study of the user's own program, that column may be a feature."""
+    if "emulator" in table.values:
+        return [None] * len(table)
+    return [name and str(fold(name)) for name in table.texts("emulator")]
 
 
 def _scheme(text: str | None) -> str:

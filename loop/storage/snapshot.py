@@ -13,6 +13,7 @@ from loop.learning.surrogates.model import Model
 from loop.storage import database
 from loop.storage.ledger import Ledger
 from loop.storage.resuming import stored_settings
+from loop.storage.rows import ELSEWHERE
 from loop.storage.store import Store
 from scenarios.errors import InputError
 
@@ -26,6 +27,7 @@ class Findings:
     last_round: Round | None  # None until one has been scored under the present rule, and on the present runs
     model: Model | None
     stopped: Stopped | None
+    is_told: bool = False  # all its runs were made elsewhere; only found out while it has no model
 
     @staticmethod
     def of(folder: str | Path) -> "Findings":
@@ -39,11 +41,14 @@ class Findings:
         model = stored_model(store, settings, last) if last else None
         if isinstance(model, LabelModel):
             model = _completed(model, Ledger(store, settings))
-        return Findings(folder, settings, last, model, store.stopped())
+        return Findings(
+            folder, settings, last, model, store.stopped(), is_told=model is None and has_only_told_runs(store)
+        )
 
     def required_model(self) -> Model:
         if self.model is None:
-            why = self.stopped.message if self.stopped else f"Go on with `aleloop run --out {self.folder}`."
+            way_on = how_to_learn(self.folder) if self.is_told else f"Go on with `aleloop run --out {self.folder}`."
+            why = self.stopped.message if self.stopped else way_on
             raise InputError(f"{self.folder}: the study has no model yet. {why}")
         return self.model
 
@@ -78,6 +83,17 @@ def read_whole(folder: str | Path) -> tuple[Snapshot, Findings]:
     """Both, from the same moment."""
     with database.reading(Path(folder)) as store:
         return Snapshot.read(Path(folder), store), Findings.read(Path(folder), store)
+
+
+def has_only_told_runs(store: Store) -> bool:
+    return store.versions() - {""} == {ELSEWHERE}  # a skipped run has no version
+
+
+def how_to_learn(folder: Path) -> str:
+    """For a study whose emulator this machine may lack."""
+    return (
+        f"`aleloop ask {folder}` learns from its results without an emulator, and lists any runs that it still needs."
+    )
 
 
 def current_round(store: Store, settings: Settings, rounds: list[Round]) -> Round | None:
