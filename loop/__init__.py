@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from loop.tools.setup import setup as setup
     from loop.tools.starting import init as init
     from loop.tools.traces import traces as traces
+    from loop.tools.tune.parameters import tunable_parameters as tunable_parameters
     from loop.tools.tune.tune import tune as tune
     from loop.tools.versus.versus import versus as versus
     from scenarios.errors import InputError as InputError
@@ -51,6 +52,7 @@ _HOMES = {
     "setup": "loop.tools.setup",
     "status": "loop.engine.status",
     "traces": "loop.tools.traces",
+    "tunable_parameters": "loop.tools.tune.parameters",
     "tune": "loop.tools.tune.tune",
     "versus": "loop.tools.versus.versus",
 }

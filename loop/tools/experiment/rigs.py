@@ -56,16 +56,12 @@ class Experiment:
     def of(
         out: str | Path, source: SettingsSource | None, schemes: Sequence[str], options: Mapping[str, Any]
     ) -> "Experiment":
-        """Without a study file, schemes that are all made for video get the preset of that name."""
         if database.holds_study(Path(out)):
             raise InputError(f"{out}: holds a study; name another folder for --out")
         options = dict(options)
         if own_emulator := pop_object(options, "emulator"):
             options["emulator"] = SIMULATOR if own_emulator.name == SIMULATOR else USERS_OWN
-        settings = load_settings(source).changed(**options)
-        if source is None and options.get("workload") is None and _are_for_video(settings, schemes):
-            settings = Settings().changed(**options | {"workload": VIDEO})
-        return Experiment(Path(out), source, settings, own_emulator)
+        return Experiment(Path(out), source, experiment_settings(source, schemes, options), own_emulator)
 
     @property
     def inputs(self) -> list[object]:
@@ -148,6 +144,14 @@ def _with_bystanders(schemes: Mapping[str, Mapping[str, Any]], settings: Setting
         if name in settings.competitors or features_of_parameters({name: given})
     }
     return bystanders | {name: given for name, given in schemes.items() if given}
+
+
+def experiment_settings(source: SettingsSource | None, schemes: Sequence[str], options: dict[str, Any]) -> Settings:
+    """Without a study file, schemes that are all made for video get the preset of that name."""
+    settings = load_settings(source).changed(**options)
+    if source is None and options.get("workload") is None and _are_for_video(settings, schemes):
+        return Settings().changed(**options | {"workload": VIDEO})
+    return settings
 
 
 def _are_for_video(settings: Settings, names: Sequence[str]) -> bool:

@@ -12,12 +12,13 @@ from loop.core.settings import Settings
 from loop.results.decision.text import TEXT_WIDTH
 
 
-def paragraph(sentences: Iterable[str], indent: str = "") -> str:
+def paragraph(sentences: Iterable[str], indent: str = "", *, is_hanging: bool = False) -> str:
+    """A hanging paragraph leaves its first line at the margin."""
     text = " ".join(filter(None, sentences))
     return textwrap.fill(
         text,
         TEXT_WIDTH,
-        initial_indent=indent,
+        initial_indent="" if is_hanging else indent,
         subsequent_indent=indent,
         break_on_hyphens=False,
         break_long_words=False,

@@ -10,7 +10,9 @@ import numpy as np
 
 from emulators.base import BASE
 from emulators.transport.schemes import Schemes
-from loop.core.settings import Settings
+from loop.core.settings import Settings, SettingsSource
+from loop.results.metric_words import aligned
+from loop.tools.experiment.rigs import experiment_settings
 from scenarios.checked import fold
 from scenarios.errors import InputError, located, unknown
 from scenarios.features import Floats, Mask, Range
@@ -37,9 +39,7 @@ class Parameters:
     @staticmethod
     def read(scheme: str, ranges: Ranges | None, settings: Settings) -> "Parameters":
         values = _values_now(scheme, settings)
-        tunable = {name: value for name, value in values.items() if name != BASE and not isinstance(value, str)}
-        if not tunable:
-            raise InputError(f"{scheme} has no parameter to tune; {_where_parameters_come_from(scheme, settings)}")
+        tunable = _tunable(scheme, values, settings)
         if not (given := _by_name(ranges or {})):
             listing = ", ".join(f"{name} ({str(value).lower()})" for name, value in tunable.items())
             raise InputError(f"give one or more --parameter NAME=LOW..HIGH; {scheme} has {listing}")
@@ -88,6 +88,26 @@ class Parameters:
         for corner in product(*((axis.low, axis.high) for axis in self.space.axes.values())):
             with located("--parameter: the scheme refuses an end of a range"):
                 Schemes({self.scheme: self.others | self.values(np.array(corner))}, settings.host.controllers)
+
+
+def tunable_parameters(scheme: str, settings: SettingsSource | None = None, **options: Any) -> dict[str, Any]:
+    """What `aleloop tune SCHEME` lists without `--parameter`: each parameter with its current value."""
+    scheme = fold(scheme)
+    loaded = experiment_settings(settings, [scheme], options)
+    return _tunable(scheme, _values_now(scheme, loaded), loaded)
+
+
+def listing_text(scheme: str, tunable: Mapping[str, Any]) -> str:
+    lines = aligned([[name, str(value).lower()] for name, value in tunable.items()])
+    heading = f"To tune {scheme}, add --out DIR, and --parameter NAME=LOW..HIGH for some of these:"
+    return "\n".join([heading, *(f"  {line}" for line in lines)])
+
+
+def _tunable(scheme: str, values: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
+    tunable = {name: value for name, value in values.items() if name != BASE and not isinstance(value, str)}
+    if not tunable:
+        raise InputError(f"{scheme} has no parameter to tune; {_where_parameters_come_from(scheme, settings)}")
+    return tunable
 
 
 def _values_now(scheme: str, settings: Settings) -> dict[str, Any]:

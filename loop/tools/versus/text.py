@@ -62,7 +62,7 @@ def _finding_text(verdict: Verdict, heading: str, finding: Finding) -> str:
     else:
         title = "one network; no region around it is confirmed."
     lines = [
-        paragraph([heading, title[0].upper() + title[1:]]),
+        paragraph([heading, title[0].upper() + title[1:]], INDENT, is_hanging=True),
         paragraph(_network_sentences(verdict, finding), INDENT),
         f"{INDENT}{finding.command}",
     ]
