@@ -142,7 +142,7 @@ def _sim_error(settings: Settings, error: SimError) -> SimErrorStatus:
 def _more_runs(study: Snapshot) -> RunsForecast | None:
     """The last round's forecast, less the runs that were made since."""
     last = study.last_round
-    more = last and sound_forecast(last)
+    more = sound_forecast(last) if last else None
     if last is None or more is None or (study.stopped and study.stopped.reason not in CUT_SHORT):
         return None
     made = int(study.ledger.run_counts.sum()) - last.training_runs - last.validation_runs

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import loop
-from loop.core.rounds import Region, Round
+from loop.core.rounds import Estimate, MoreRuns, Region, Round
 from loop.engine.hot_spots import hot_spots
-from loop.engine.narration import where_next
+from loop.engine.narration import round_line, where_next
 from scenarios.region import BoxUnion
 from scenarios.sampling import sample
 
@@ -19,9 +19,10 @@ def drawn(box, count, seed=0):
     return sample(BoxUnion(SETTINGS.space, [box]), count, np.random.default_rng(seed))
 
 
-def line(codes, reason="focus", box=None):
+def line(codes, reason="focus", box=None, disagreement=0.2):
     counts = dict.fromkeys(("training_scenarios", "training_runs", "validation_scenarios", "validation_runs"), 0)
-    summary = Round(number=1, rule=SETTINGS.label, regions=[Region(box=box or {}, reason=reason)], **counts)
+    region = Region(box=box or {}, reason=reason, disagreement=disagreement)
+    summary = Round(number=1, rule=SETTINGS.label, regions=[region], **counts)
     return where_next(SETTINGS, summary, codes)
 
 
@@ -59,3 +60,20 @@ def test_what_was_left_out_makes_no_hot_spot_of_the_rest():
 def test_a_tiny_batch_in_one_tiny_box_gets_a_broad_place_or_none(count):
     said = line(drawn({"rate_mbps": (3, 3.1), "delay_ms": (20, 21)}, count))
     assert "spread over" in said if count < 3 else re.search(rf"{count} of the next {count}, in \d+% of", said)
+
+
+def test_models_that_agree_are_not_said_to_disagree():
+    for reason, box in (("focus", {"rate_mbps": (1, 2)}), ("ale", {})):
+        said = line(drawn(box, 400, seed=3), reason, {"rate_mbps": (1, 2)}, disagreement=3e-5)
+        assert said.startswith("The models agree everywhere") and "disagree" not in said
+
+
+def test_a_round_says_why_it_has_no_accuracy_and_gives_up_no_target_on_little_evidence():
+    def said(**figures):
+        return round_line(SETTINGS, Round(number=1, rule=SETTINGS.label, training_scenarios=20, **figures))
+
+    assert "needs runs of validation scenarios" in said()
+    assert "that SCReAM v1 wins, and enough that it loses" in said(validation_scenarios=60)
+    never = MoreRuns(estimate=None, low=None, high=None)
+    assert "out of reach" not in said(accuracy=Estimate(estimate=0.615, low=0.45, high=0.8), more_runs=never)
+    assert "out of reach" in said(accuracy=Estimate(estimate=0.51, low=0.47, high=0.55), more_runs=never)

@@ -338,10 +338,10 @@ def test_each_region_of_the_top_has_the_share_that_validation_measured(page_of, 
         decision_of(*read_whole(study)).short_rule.branches, page.locator("#places tbody tr").all(), strict=True
     ):
         own = inside(rows, branch.box)
-        assert f"{np.mean(own.best_scheme == branch.scheme):.0%} of {len(own)} checked" in line.inner_text()
+        assert f"{np.mean(own.best_scheme == branch.scheme):.0%} going by {len(own)} checked" in line.inner_text()
     for rule in loop.explain(study).rules.rules[:2]:
         own = inside(rows, rule.box)
-        assert f"true in {own.label.mean():.0%} of the {len(own)} validation networks" in page.inner_text("#candidate")
+        assert f"{own.label.mean():.0%} of it, going by {len(own)} validation networks" in page.inner_text("#candidate")
 
 
 def test_a_cause_holds_on_fresh_runs_and_has_its_run_over_time(page_of, study, fresh_runs):

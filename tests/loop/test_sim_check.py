@@ -12,6 +12,8 @@ from emulators.launch import Launcher
 from loop.engine import rounds, simulated_prior
 from loop.engine.gap_scan import centre_and_scale, scan
 from loop.engine.sim_check import PROVEN_LOG_ODDS
+from loop.results.decision.decide import make_decision
+from loop.results.decision.text import decision_text
 from loop.results.status_text import status_text
 from scenarios.region import BoxUnion
 from scenarios.sampling import sample
@@ -56,6 +58,8 @@ def test_a_study_says_where_the_simulator_is_wrong_and_corrects_it_there(tmp_pat
     settings = TOY | {"focus": {}, "rounds": {}}
     status = run_toy(tmp_path, real, settings, progress=said, target="none", max_scenarios=36)
 
+    assert status["simulated_scenarios"] == 400
+    assert "also learned from 400 scenarios on sim" in decision_text(make_decision(tmp_path)[0])
     (error,) = status["sim_errors"]
     assert re.fullmatch(r"with x up to 0\.2\d* and y up to 0\.\d+", error["where"])
     assert error["gaps"] == {"a": pytest.approx(-np.log(5), abs=0.05)}
