@@ -8,6 +8,7 @@ which benchmark_honesty.py may share, so a stopped benchmark resumes.
 import argparse
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -59,15 +60,22 @@ def learning_curve(settings, arm, scenarios, fresh):
     return np.array(points)
 
 
-def cheapest_proof(curves, settings, positive_share, power):
+def cheapest_proof(curves, settings, positive_share, power, is_wald):
     """All runs, training runs and validation scenarios; None if no plan succeeds that often. `curves` has all seeds.
 
-    The interval is the normal one, which is a little shorter than a sound one, to the peer's advantage.
+    A sound interval, such as Wilson's, reaches as far as a model that just meets the target would vary. Wald's goes
+    by the model's own, smaller variance. It flatters the peer, since it covers too seldom.
     """
-    recalls = curves[..., 1:]
-    variances = (recalls * (1 - recalls) / [1 - positive_share, positive_share]).sum(axis=-1) / 4
-    gaps = (recalls.mean(axis=-1) - settings.stop.target) / np.sqrt(variances + 1e-12)
-    powers = ndtr(gaps[..., None] * np.sqrt(VALIDATION_SIZES) - ONE_LOOK.z_worse).mean(axis=0)
+
+    def deviations(recalls):
+        return np.sqrt((recalls * (1 - recalls) / [1 - positive_share, positive_share]).sum(axis=-1) / 4 + 1e-12)
+
+    recalls, target = curves[..., 1:], settings.stop.target
+    accuracies = recalls.mean(axis=-1)
+    recalls_at_target = np.clip(1 - (1 - recalls) * ((1 - target) / (1 - accuracies))[..., None], 0, 1)
+    reaches = ONE_LOOK.z_worse * deviations(recalls if is_wald else recalls_at_target)
+    margins = (accuracies - target)[..., None] * np.sqrt(VALIDATION_SIZES) - reaches[..., None]
+    powers = ndtr(margins / deviations(recalls)[..., None]).mean(axis=0)
     training_runs = curves[..., 0].mean(axis=0)
     runs = np.where(powers >= power, training_runs[:, None] + len(settings.label.schemes) * VALIDATION_SIZES, np.inf)
     row, column = np.unravel_index(runs.argmin(), runs.shape)
@@ -96,12 +104,12 @@ def main(out, study, seeds, arms, arm_seeds, scenarios, fresh):
             curves.append(kept(folder / f"{name}-{scenarios}-{fresh}-{seed}.pickle", make))
         points = np.mean(curves, axis=0)
         print(f"{name}:", ", ".join(f"{point[1:].mean():.3f} at {point[0]:,.0f}" for point in points), flush=True)
-        for power in POWERS:
+        for power, interval in product(POWERS, ("Wilson", "Wald")):
             found = "never"
-            if plan := cheapest_proof(np.array(curves), settings, sample.labels.mean(), power):
+            if plan := cheapest_proof(np.array(curves), settings, sample.labels.mean(), power, interval == "Wald"):
                 found = "{:,.0f} runs ({:,.0f} to train, {:,.0f} scenarios to validate)".format(*plan)
                 found += f", of which the loop takes {np.mean(runs) / plan[0]:.2f}"
-            print(f"  certified in {power:.0%} of studies: {found}")
+            print(f"  certified in {power:.0%} of studies, by {interval}: {found}")
 
 
 if __name__ == "__main__":
