@@ -87,7 +87,10 @@ class Table:
         """
         text = _text_of(path)
         is_value = cache(is_value)  # each separator finds much the same cells
-        layouts = (_find_values(text, separator, is_value) for separator in separators)
+        lines = text.split("\n", HEADER_SEARCH_LINES)[:HEADER_SEARCH_LINES]
+        # Those that no line holds all give one column, so the first stands for the others. A space also parts at tabs.
+        absent = [separator for separator in separators if separator not in "".join([" ", *lines])]
+        layouts = (_find_values(lines, separator, is_value) for separator in separators if separator not in absent[1:])
         layout = max(filter(None, layouts), key=lambda found: (len(found.names) > 1, found.clean_rows), default=None)
         return layout and _read_rows(path, text, layout)
 
@@ -293,9 +296,8 @@ def _is_blank_or_comment(row: list[str], separator: str) -> bool:
     return row[0].startswith("#") and (separator == " " or not any(row[1:]))
 
 
-def _find_values(text: str, separator: str, is_value: Callable[[str], bool]) -> _Layout | None:
+def _find_values(lines: list[str], separator: str, is_value: Callable[[str], bool]) -> _Layout | None:
     """Where the rows of values begin, if most of the file's first lines from there on are such, and their header."""
-    lines = text.split("\n", HEADER_SEARCH_LINES)[:HEADER_SEARCH_LINES]
     rows = {number: cells for number, line in enumerate(lines) if any(cells := _cells(line, separator))}
     of_values = [number for number, cells in rows.items() if all(is_value(cell) for cell in cells if cell)]
     if not of_values:
