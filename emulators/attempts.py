@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from emulators import admission
-from emulators.base import FELL_BEHIND, OK, Cost, Emulator, Outcome, cancellation
+from emulators.base import FELL_BEHIND, INTERRUPTED, OK, RIG_FAILED, SKIPPED, Cost, Emulator, Outcome, cancellation
 from scenarios.network import Scenario
 
 ATTEMPTS = 3
+ROOM_FACTOR = 3  # on the cores that a run reserves, each time that the host has fallen behind
 
 
 class Request(NamedTuple):
@@ -39,7 +40,8 @@ def run_batch(
 
 def _attempt(emulator: Emulator, job: Job, deadline: float, cancelled: threading.Event) -> Outcome | None:
     """None if the run was called off. Only a real run is retried: any other would fail in the same way."""
-    outcome, cores = None, job.cost.cores * emulator.is_real_time
+    outcome = None
+    cores = job.cost.cores if emulator.is_real_time else 0.0
     for _ in range(ATTEMPTS if emulator.is_real_time else 1):
         with admission.THIS_HOST.admit(cores):
             if cancelled.is_set() or time.time() + job.cost.seconds > deadline:
@@ -48,9 +50,11 @@ def _attempt(emulator: Emulator, job: Job, deadline: float, cancelled: threading
         if outcome.status == OK:
             return outcome
         if outcome.status == FELL_BEHIND:
-            cores *= 3
+            cores *= ROOM_FACTOR
     if outcome is None or cancelled.is_set():
         return None
+    if outcome.status in (INTERRUPTED, SKIPPED):  # a study would ask for it again without end, and past any budget
+        outcome = Outcome(RIG_FAILED, detail=f"the answer was '{outcome.status}' {outcome.detail}".strip())
     return replace(outcome, detail=f"{outcome.detail}; to repeat: {repeat_command(emulator, job.request)}")
 
 

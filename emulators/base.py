@@ -21,7 +21,7 @@ FELL_BEHIND = "host fell behind"
 BAD_ANSWER = "bad answer"
 RIG_FAILED = "rig failed"
 SHELL_FAILED = "shell failed"
-INTERRUPTED = "interrupted"
+INTERRUPTED, SKIPPED = "interrupted", "skipped"  # the run has yet to be made
 CRASHED, SPUN, FLOODED = "crashed", "spun", "flooded"
 # These causes lie with the host or the rig, so they say nothing about the scheme that was to be measured.
 RIG_FAULTS = frozenset(

@@ -1,6 +1,8 @@
 import threading
 import time
 
+import pytest
+
 from emulators import admission
 from emulators.attempts import ATTEMPTS
 from emulators.base import Cost, Outcome
@@ -76,3 +78,12 @@ def test_a_pool_takes_more_runs_while_a_slow_one_lasts():
             assert [ended for ended, _ in pool.ended()] == [key]
         may_end.set()
         assert [ended for ended, _ in pool.ended()] == ["slow"]
+
+
+@pytest.mark.parametrize("status", ["skipped", "interrupted"])
+def test_a_run_that_the_emulator_declines_is_finished_and_not_held_against_the_scheme(status):
+    bench = Bench()
+    bench.run = lambda *request: Outcome(status, detail="no such link here")
+    (outcome,) = launch(bench, [{"cores": 0.1}])
+    assert outcome.status == "rig failed"
+    assert outcome.detail.startswith(f"the answer was '{status}' no such link here; to repeat:")
