@@ -70,13 +70,16 @@ class Pool(Generic[Key]):
         while not self._ended.empty():
             batches.append(self._ended.get())
         ended: list[tuple[Key, Outcome | None]] = []
+        errors = []
         for keys, outcomes in batches:
-            if not isinstance(outcomes, BaseException):
-                ended += zip(keys, outcomes, strict=True)
-            elif ended:  # what has finished is kept first
-                self._ended.put((keys, outcomes))
+            if isinstance(outcomes, BaseException):
+                errors.append(outcomes)
             else:
-                raise outcomes
+                ended += zip(keys, outcomes, strict=True)
+        if errors and not ended:
+            raise errors[0]
+        if errors:  # the caller stores what has finished, and meets the error in its next call
+            self._ended.put(([], errors[0]))
         return ended
 
     def wake(self) -> None:

@@ -1,5 +1,6 @@
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,6 +8,7 @@ from emulators import admission
 from emulators.attempts import ATTEMPTS
 from emulators.base import Cost, Outcome
 from emulators.launch import Launcher, Request
+from emulators.pool import Pool
 
 
 class Bench:
@@ -87,3 +89,15 @@ def test_a_run_that_the_emulator_declines_is_finished_and_not_held_against_the_s
     (outcome,) = launch(bench, [{"cores": 0.1}])
     assert outcome.status == "rig failed"
     assert outcome.detail.startswith(f"the answer was '{status}' no such link here; to repeat:")
+
+
+def test_runs_that_end_just_after_an_error_are_handed_over_before_it():
+    callbacks, good = [], Outcome("ok", 1, 1, 0)
+    workers = SimpleNamespace(is_local=True, capacity=lambda: 2, submit=lambda _, done: callbacks.append(done))
+    pool = Pool(Bench(), workers)
+    pool.submit((0, key, Request({"cores": 1}, "a", 7)) for key in ("lost", "finished"))
+    callbacks[0](OSError("the worker is gone"))
+    callbacks[1]([good])
+    assert pool.ended() == [("finished", good)]
+    with pytest.raises(OSError, match="gone"):
+        pool.ended()
