@@ -18,6 +18,7 @@ USUAL_ROUNDS = 10  # a study of more and smaller rounds spends less on each
 LEAST_GAP = 0.15  # of the way from the target to perfection; a model is taken to lie so far, however modest it is
 REGRET_EVIDENCE = 10.0  # over the target, so many validation scenarios are likely to prove a regret
 LEAST_LEFT = 0.05  # of the allowance, after the looks of a study of an older format
+NEGLIGIBLE_LEFT = 1e-9  # what is left is halved again and again, and must not be rounded to nothing
 
 
 def look_share(
@@ -25,6 +26,7 @@ def look_share(
 ) -> float | None:
     """None for a study that has never had a target: nothing that it sees can stop it, so it looks only once.
 
+    None also for a last round with no validation scenarios, as after each import past the budget. It sees nothing.
     `validation` is the number of scenarios that were drawn for the look, and `rounds_left` counts this round.
     """
     if same := [one.look_share for one in past if one.look_share and _is_same_look(one, now)]:
@@ -34,9 +36,10 @@ def look_share(
     earlier = [one for one in past if one.number < now.number]
     spent_in_older_formats = sum(1 / one.looks for one in earlier if one.looks > 1)
     spent = sum((one.look_share or 0) + one.replaced_share for one in earlier) + replaced_share(past, now)
-    left = max(1 - spent_in_older_formats, LEAST_LEFT) - spent
+    allowance = max(1 - spent_in_older_formats, LEAST_LEFT)
+    left = max(allowance - spent, NEGLIGIBLE_LEFT)
     if rounds_left == 1:
-        return left * LAST_SHARE
+        return left * LAST_SHARE if validation else None
     # A long shot seldom ends a study, so the share falls off faster than the chance.
     share = min(_chance_of_success(stop, curve, validation) ** 2, MOST_SHARE)
     share *= min(USUAL_ROUNDS / (rounds_left + len(earlier)), 1)

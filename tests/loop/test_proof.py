@@ -126,6 +126,19 @@ def test_a_study_that_is_resumed_again_and_again_never_spends_more_than_its_allo
     assert shares == [0.5, 0.5, 0.25, 0.125]
 
 
+def test_a_study_past_its_budget_spends_only_on_looks_and_never_gets_its_allowance_back():
+    def told_again_and_again(validation):
+        past = []
+        for number in range(1, 60):
+            share = look_share(Stop(), past, round_of(number), LearningCurve(), validation, rounds_left=1)
+            past.append(round_of(number, look_share=share))
+        return past
+
+    assert look_share(Stop(), told_again_and_again(0), round_of(60), LearningCurve(), 50, rounds_left=1) == 0.5
+    reaches = [one.confidence.z_worse for one in told_again_and_again(50)]
+    assert reaches == sorted(reaches)
+
+
 def test_a_flat_learning_curve_sends_the_runs_to_validation():
     def validation(slope):
         batch = Schedule(Settings()).next_batch(Batch(200, 400), 0, 3, round_of(), LearningCurve(slope=slope))
