@@ -24,6 +24,7 @@ from scenarios.conditions import ColumnMeanings
 from scenarios.errors import InputError, located
 from scenarios.network import Network, Scenario
 from scenarios.space import Space
+from scenarios.wording import joined
 
 ELSEWHERE = "import it into another study"
 ARCHIVE_SUFFIXES = (".tar", ".tgz", ".gz", ".xz", ".bz2", ".zip")
@@ -71,12 +72,12 @@ def import_results(
     tables = _read_tables([path for path in paths if not path.is_dir()], read, supplied, refusals)
     complete = _read_folders([path for path in paths if path.is_dir()], supplied, links, refusals)
     if study is None:
-        has_tables = bool(tables)  # a folder is Pantheon's for certain
+        has_folders = bool(complete)  # which are Pantheon's for certain
         complete, tables = _alike([*complete, *_completed(tables, refusals)], refusals), []
         if not complete:
             raise NothingImportedError(refusals)
         if options.get("emulator") is None:
-            options["emulator"] = _emulator_of(complete, progress if has_tables else QUIET)
+            options["emulator"] = USUAL_EMULATOR if has_folders else _emulator_of(complete, progress)
         study = Study(out, _settings_for(complete), **options)
     told = []
     for batches, has_every_condition in ((complete, True), (tables, False)):
@@ -202,7 +203,10 @@ def _emulator_of(batches: list[Batch], progress: Progress) -> str:
         progress.say(f"The runs name no emulator, so they count as {USUAL_EMULATOR}'s; --emulator names another.")
         return USUAL_EMULATOR
     ((commonest, _),) = named.most_common(1)
-    return commonest if commonest in EMULATORS else USERS_OWN
+    emulator = commonest if commonest in EMULATORS else USERS_OWN
+    if len(named) > 1:
+        progress.say(f"The runs are of {joined(sorted(named))}, but a study has only one emulator, here {emulator}.")
+    return emulator
 
 
 def _settings_for(batches: list[Batch]) -> Settings:

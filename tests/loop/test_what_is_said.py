@@ -17,6 +17,7 @@ from loop.results.decision.text import confirmation_words, side_effect_words
 from loop.results.status_text import status_text
 from loop.storage.snapshot import Snapshot
 from loop.tools.experiment.words import paragraph
+from tests.helpers import DATA, Said
 
 RUNS = pd.DataFrame({"rate_mbps": 10, "delay_ms": 20, "scheme": "cubic", "throughput_mbps": [8, 9], "delay_p95_ms": 50})
 
@@ -30,6 +31,16 @@ def test_an_import_is_of_the_emulator_that_its_table_names(tmp_path, named, emul
     status = loop.status(tmp_path / "study")
     assert (status["emulator"], status["repeat_runs"]) == (emulator, 1)
     assert "0 scenarios, 0 runs; also 1 run of repeated scenarios" in status_text(status)
+
+
+def test_an_import_does_not_mix_emulators_in_silence(tmp_path):
+    RUNS.assign(emulator="sim").to_csv(table := tmp_path / "runs.csv", index=False)
+    (refusal,) = loop.import_results([DATA / "pantheon-results", table], tmp_path / "study").refusals
+    assert "made on sim, but the study's emulator is pantheon" in refusal
+
+    RUNS.assign(emulator=["sim", "ns-3"]).to_csv(table, index=False)
+    loop.import_results(table, tmp_path / "other", progress=(said := Said()))
+    assert any(line.startswith("The runs are of ns-3 and sim") for line in said.lines)
 
 
 def test_an_imported_study_refuses_another_emulators_runs_and_names_the_way_on(tmp_path, monkeypatch):
