@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scenarios.features import Floats, row_keys
 from scenarios.region import BoxUnion
@@ -53,6 +54,11 @@ def sample_independently(union: BoxUnion, count: int, rng: np.random.Generator) 
     return drawn[:count]
 
 
+def weighted_choice(weights: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """Up to `count` indices, drawn without replacement by an exponential race (Efraimidis and Spirakis, 2006)."""
+    return np.argsort(rng.exponential(size=len(weights)) / weights)[:count]
+
+
 def _sample_uniformly(union: BoxUnion, count: int, rng: np.random.Generator, seen: set[bytes]) -> Floats:
     if _size(union) <= max(MAX_LISTED_SCENARIOS, 2 * len(union.bounds) * (count + len(seen))):
         return _draw_from_list(union, count, rng, seen)
@@ -91,6 +97,4 @@ def _draw_from_list(union: BoxUnion, count: int, rng: np.random.Generator, seen:
     listed = {row for box in union.bounds for row in product(*(np.arange(a, b + 1).tolist() for a, b in box))}
     codes = np.array(sorted(listed), float).reshape(-1, len(union.space.axes))
     codes = codes[np.array([key not in seen for key in row_keys(codes)], bool)]
-    weights = union.space.cell_shares(codes)
-    # The order in which exponential clocks ring is a weighted draw without replacement.
-    return np.asarray(codes[np.argsort(rng.exponential(1 / weights))[:count]])
+    return np.asarray(codes[weighted_choice(union.space.cell_shares(codes), count, rng)])

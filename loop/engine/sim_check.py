@@ -25,7 +25,7 @@ from loop.learning.surrogates.margins import fit_margins
 from loop.storage.ledger import Ledger, RunKey
 from scenarios.features import Floats, Mask
 from scenarios.region import BoxUnion
-from scenarios.sampling import sample
+from scenarios.sampling import sample, weighted_choice
 
 MOST_ERRORS = 3
 PROVEN_LOG_ODDS = math.log(1000)
@@ -126,9 +126,8 @@ def probes(ledger: Ledger, suspicion: Suspicion | None, round_number: int) -> Ne
     if len(pool) < PROBE_POOL:  # a small finite space has no scenarios to spare
         return None
     chances = suspicion.chances_inside(pool)
-    values = (chances * (1 - chances)) ** 3 + 1e-30
-    # The order in which exponential clocks ring is a weighted draw without replacement.
-    codes = pool[np.argsort(rng.exponential(1 / values))[:PROBES]]
+    weights = (chances * (1 - chances)) ** 3 + 1e-30
+    codes = pool[weighted_choice(weights, PROBES, rng)]
     plan = RunPlan(contenders=(ledger.rule.schemes[suspicion.scheme],))
     return NewScenarios(Role.PROBE, codes, {"plan": [plan] * len(codes)})
 

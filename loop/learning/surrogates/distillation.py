@@ -15,7 +15,7 @@ from loop.learning.surrogates.kernel_expansion import KernelExpansion, direction
 from loop.learning.surrogates.label_model import LabelModel
 from scenarios.features import Floats
 from scenarios.region import BoxUnion
-from scenarios.sampling import sample
+from scenarios.sampling import sample, weighted_choice
 from scenarios.space import Space
 
 SPREAD_ROWS = 2500  # from all over the domain
@@ -76,7 +76,7 @@ def _anywhere(domain: BoxUnion, count: int, rng: np.random.Generator) -> Floats:
 def _near_boundary(rough: KernelExpansion, domain: BoxUnion, count: int, rng: np.random.Generator) -> Floats:
     pool = _anywhere(domain, POOL_PER_BOUNDARY_ROW * count, rng)
     closeness = _closeness(in_blocks(partial(evaluate, rough), domain.space.encode(pool))[:, 0])
-    return pool[_weighted_choice(LEAST_INTEREST + closeness**2, count, rng)]
+    return pool[weighted_choice(LEAST_INTEREST + closeness**2, count, rng)]
 
 
 def _log_odds(committee: Committee, codes: Floats) -> Floats:
@@ -91,18 +91,13 @@ def _closeness(log_odds: Floats) -> Floats:
     return np.asarray(4 * expit(log_odds) * expit(-log_odds))
 
 
-def _weighted_choice(weights: Floats, count: int, rng: np.random.Generator) -> "np.typing.NDArray[np.intp]":
-    """Up to `count` distinct rows, by an exponential race (Efraimidis and Spirakis, 2006)."""
-    return np.argsort(rng.exponential(size=len(weights)) / weights)[:count]
-
-
 def _imitate(
     inputs: Floats, log_odds: Floats, metric: Floats, inducing: int, rng: np.random.Generator
 ) -> KernelExpansion:
     """Kernel ridge regression on the log odds. An error there matters as much as it would move the vote."""
     closeness = _closeness(log_odds[:, 0])
     points, offsets = inputs @ metric, log_odds.mean(axis=0)
-    centres = points[_weighted_choice(SURE_CENTRE_SHARE + closeness, inducing, rng)]
+    centres = points[weighted_choice(SURE_CENTRE_SHARE + closeness, inducing, rng)]
     emphasis = np.sqrt(closeness**2 + SURE_EMPHASIS) / 2
     weights = Regression(points, centres, log_odds - offsets, PENALTY, emphasis).weights
     return KernelExpansion(metric, centres, weights, offsets)
@@ -111,7 +106,7 @@ def _imitate(
 def _metric(space: Space, inputs: Floats, log_odds: Floats, rng: np.random.Generator) -> Floats:
     """Finest along the directions in which the vote bends most, so that the inducing points go further."""
     standardised = (log_odds - log_odds.mean()) / max(log_odds.std(), 1e-6)
-    rows = _weighted_choice(SURE_CENTRE_SHARE + _closeness(log_odds), METRIC_ROWS, rng)
+    rows = weighted_choice(SURE_CENTRE_SHARE + _closeness(log_odds), METRIC_ROWS, rng)
     tuned = tune(inputs[rows], standardised[rows], directions(space), 1.0, rng, max_steps=METRIC_STEPS).metric
     even = RELEVANCE * directions(space)
     return narrowed(tuned * np.linalg.norm(even) / np.linalg.norm(tuned))
