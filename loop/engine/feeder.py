@@ -15,7 +15,7 @@ from loop.engine.emulation import Emulation
 from loop.engine.failure_watch import FailureWatch
 from loop.engine.wanted import WantedRun
 
-LAST = 2**32  # in rank
+LAGGING_RANK = 2**32  # above any scenario's id, so that due runs start first
 LEARNING_SHARE = 0.5  # of a host's cores, while it also makes runs in real time
 
 
@@ -31,7 +31,6 @@ class Feeder(Emulation):
         self._loop, self._launcher, self._pool = loop, launcher, pool
         self._watch = FailureWatch(loop.ledger, launcher)
         self._under_way: dict[int, int] = {}  # for each scenario, how many of its runs
-        self._awaited: set[int] = set()
 
     def start(self, wanted: Sequence[WantedRun]) -> None:
         self._pool.allow(self._loop.clock.deadline - time.monotonic())
@@ -82,7 +81,7 @@ class Feeder(Emulation):
             self._under_way[run.scenario_id] = self._under_way.get(run.scenario_id, 0) + 1
         self._pool.submit(
             (
-                run.scenario_id if run.is_due else run.scenario_id + LAST,
+                run.scenario_id if run.is_due else run.scenario_id + LAGGING_RANK,
                 run,
                 Request(run.scenario, run.scheme, run.seed),
             )
@@ -90,12 +89,13 @@ class Feeder(Emulation):
         )
 
     def _take_ended(self) -> None:
+        """Wait for runs to end, store them, and start those that their scenarios need next."""
         ended, emulator = self._pool.ended(), self._launcher.emulator
         results = [RunResult.of(run, outcome, emulator) for run, outcome in ended if outcome]
         if results:
             self._loop.tell(results)
             self.made += len(results)
-        if len(results) < len(ended):
+        if len(results) < len(ended):  # some were called off, since they would not end in time
             self._loop.clock.expire()
         if message := self._watch.complaint(result.key for result in results):
             raise BrokenSetUpError(message)

@@ -1,6 +1,7 @@
 """What share of a study's allowance for missed intervals a round spends: much if its look can succeed, else little.
 
-That depends on the settings, on numbers of scenarios and on the training data. It never depends on how a model scored.
+A *look* is an interim analysis, as in a group sequential trial: a round holds its intervals against the targets. Its
+share depends on the settings, on numbers of scenarios and on the training data, and never on how a model scored.
 """
 
 import math

@@ -111,7 +111,10 @@ class Rounds:
         return True
 
     def _round(self, emulation: Emulation, lagging: range) -> Fitted | None:
-        """Without the lagging scenarios, unless it may be the last. None if the last model should learn from them."""
+        """Fit, score and decide, without waiting for the `lagging` scenarios unless the study may stop.
+
+        None if it would stop, short of its targets, with some of them unlearned. The caller then makes it again.
+        """
         known = self._known(emulation, lagging)
         situation = self._situation(known, 1 + max((row.round for row in known.rows), default=0))
         summary = Round(

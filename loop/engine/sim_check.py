@@ -34,6 +34,7 @@ LOG_ODDS_PER_STEP = math.log(4)
 SHARED_LOG_RATIO = math.log(100)  # for another scheme to be named in a box that has been proven
 LEAST_SCENARIOS = 5
 LEAST_GAP = math.log(1.2)
+SIGN_TEST_Z = 3
 LEAST_CORRECTING_SCENARIOS = 3
 PROBES = 8  # in a step
 PROBE_POOL = 4000
@@ -158,10 +159,11 @@ def _corrected(
 
 
 def _errors_everywhere(ledger: Ledger, gaps: Floats) -> list[SimError]:
-    """A scheme is off everywhere if a sign test, at about three standard errors, puts its median beyond LEAST_GAP."""
+    """A scheme is off everywhere if a sign test puts its median beyond LEAST_GAP."""
     counts = np.count_nonzero(~np.isnan(gaps), axis=0)
     beyond = np.maximum((gaps > LEAST_GAP).sum(axis=0), (gaps < -LEAST_GAP).sum(axis=0))
-    is_off: Mask = beyond > counts / 2 + 1.5 * np.sqrt(counts)
+    standard_errors = np.sqrt(counts) / 2
+    is_off: Mask = beyond > counts / 2 + SIGN_TEST_Z * standard_errors
     medians = {ledger.rule.schemes[k]: float(np.nanmedian(gaps[:, k])) for k in np.flatnonzero(is_off)}
     return [SimError(box={}, share=1.0, scenarios=int(counts[is_off].max()), gaps=medians)] if medians else []
 

@@ -7,7 +7,7 @@ from loop.learning.strategies.base import WarmStart
 from loop.learning.surrogates.model import load_schemes
 from loop.storage.ledger import Ledger
 
-# What was fitted to a smaller part of the data than one over these is not taken over.
+# A model, or a search's choice, is taken over until the training data have grown by this factor.
 MODEL_DATA_FACTOR = 3
 SEARCH_DATA_FACTOR = 6
 
