@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from emulators.base import OK
 from emulators.launch import Launcher, Request
 from loop.core.states import RunState
+from loop.engine.wanted import network_of
 from loop.storage.ledger import Ledger, RunKey
 from loop.storage.rows import ELSEWHERE, RunRow
 
@@ -56,7 +57,7 @@ class FailureWatch:
         """The result is not stored."""
         if (good := self._last_good.get(scheme)) is None:
             return False
-        request = Request(self._ledger.scenarios[good.scenario], scheme, good.seed or 0)
+        request = Request(network_of(self._ledger, good.scenario), scheme, good.seed or 0)
         works = all(outcome.status == OK for batch in self._launcher.run([request]) for _, outcome in batch)
         if works:
             self._end_streak(scheme)
