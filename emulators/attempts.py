@@ -55,7 +55,8 @@ def _attempt(emulator: Emulator, job: Job, deadline: float, cancelled: threading
         return None
     if outcome.status in (INTERRUPTED, SKIPPED):  # a study would ask for it again without end, and past any budget
         outcome = Outcome(RIG_FAILED, detail=f"the answer was '{outcome.status}' {outcome.detail}".strip())
-    return replace(outcome, detail=f"{outcome.detail}; to repeat: {repeat_command(emulator, job.request)}")
+    command = f"{repeat_command(emulator, job.request)}  # add any --study and --controller"
+    return replace(outcome, detail=f"{outcome.detail}; to repeat: {command}")
 
 
 def repeat_command(emulator: Emulator, request: Request, options: Sequence[str] = ("--keep-logs=logs",)) -> str:

@@ -139,6 +139,15 @@ def test_a_study_past_its_budget_spends_only_on_looks_and_never_gets_its_allowan
     assert reaches == sorted(reaches)
 
 
+def test_another_model_on_the_same_runs_is_another_look():
+    first = round_of(look_share=0.5, members={"forest": 1.0})
+    again, other = round_of(members={"forest": 1.0}), round_of(members={"boosting": 1.0})
+    assert [look_share(Stop(), [first], now, LearningCurve(), 50, rounds_left=1) for now in (again, other)] == [
+        0.5,
+        0.25,
+    ]
+
+
 def test_a_flat_learning_curve_sends_the_runs_to_validation():
     def validation(slope):
         batch = Schedule(Settings()).next_batch(Batch(200, 400), 0, 3, round_of(), LearningCurve(slope=slope))
