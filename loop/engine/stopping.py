@@ -81,7 +81,8 @@ def early_stop(ledger: Ledger, fitted: Fitted, may_go_on: bool) -> Stopped | Non
             f"model can pass about {ceiling.estimate:.3f}. More data will not help; longer runs or a tie margin may."
         )
         return Stopped(reason=StopReason.CEILING, message=message)
-    if stop.plateau and _is_likely_short(now, stop.target) and _has_plateaued(ledger, earlier, now, model.label):
+    # While the interval reaches the target, more validation may prove it, even of a model that learns no more.
+    if stop.plateau and accuracy.high < stop.target and _has_plateaued(ledger, earlier, now, model.label):
         message = (
             f"{PLATEAU_DATA_FACTOR} times the data has added less than {PLATEAU_GAIN:g} to the accuracy, "
             f"which stays below the target of {stop.target:g}."
@@ -117,14 +118,6 @@ def _advice_is_unripe(earlier: Sequence[Round], now: Round) -> bool:
     most_scenarios = now.training_scenarios / MENDING_DATA_FACTOR
     before = [past.regret for past in earlier if past.regret and past.training_scenarios <= most_scenarios]
     return not before or now.regret.estimate < MENDING_SHARE * before[-1].estimate
-
-
-def _is_likely_short(now: Round, target: float) -> bool:
-    """Otherwise more validation may still prove the target, even of a model that learns no more."""
-    if now.accuracy is None:
-        return False
-    standard_error = (now.accuracy.high - now.accuracy.estimate) / now.confidence.z_better
-    return now.accuracy.estimate + PLATEAU_Z * standard_error < target
 
 
 def _has_plateaued(ledger: Ledger, earlier: Sequence[Round], now: Round, model: LabelModel) -> bool:

@@ -14,7 +14,7 @@ from loop.core.stratified_accuracy import Strata, estimate_stratified_accuracy
 from loop.engine.learning_curve import LearningCurve, more_runs
 from loop.engine.looks import look_share, replaced_share
 from loop.engine.schedule import Batch, Schedule
-from loop.engine.stopping import _advice_is_unripe, _is_likely_short
+from loop.engine.stopping import _advice_is_unripe
 from loop.engine.validation import _neyman_density
 from loop.results.status_text import status_text
 from tests.helpers import FRESH, Said, Toy, run_toy
@@ -166,13 +166,6 @@ def test_the_forecast_follows_the_root_of_the_runs_when_the_model_learns_no_more
     assert needed(0.92).estimate == pytest.approx(3000, rel=0.05)  # half the reach takes four times the runs
     assert needed(0.92).low < 2000
     assert needed(0.85).low is None
-
-
-def test_a_plateau_does_not_end_a_study_whose_target_may_be_met_already():
-    def is_short(reach):
-        return _is_likely_short(round_of(accuracy=Estimate(estimate=0.82, low=0.82 - reach, high=0.82 + reach)), 0.83)
-
-    assert (is_short(0.06), is_short(0.01)) == (False, True)
 
 
 def test_a_met_target_waits_for_poor_advice_only_while_that_mends():

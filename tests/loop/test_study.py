@@ -64,11 +64,13 @@ def test_few_scenarios_are_repeated_unless_noise_stands_in_the_way(tmp_path):
     assert (loop.export(tmp_path, runs=True).role == "repeat").sum() == 60 * 3
 
 
-def test_a_model_that_gains_nothing_has_plateaued(tmp_path):
+def test_a_model_that_gains_nothing_has_plateaued_unless_it_may_meet_its_target(tmp_path):
     blind_to_y = [make_pipeline(FunctionTransformer(lambda inputs: inputs[:, :1]), LogisticRegression())] * 2
     rounds = {"first": 100, "growth": 2, "validation": 2500}
-    status = run_toy(tmp_path, strategy="uniform", automl=blind_to_y, target=0.95, max_scenarios=2700, rounds=rounds)
-    assert status["stop_reason"] == "plateau"
+    options = {"strategy": "uniform", "automl": blind_to_y, "rounds": rounds}
+    in_doubt = run_toy(tmp_path, target=0.76, max_scenarios=900, **options)  # the best that it can do is 0.75
+    assert (in_doubt["stop_reason"], in_doubt["balanced_accuracy"] < 0.76) == ("budget", True)
+    assert run_toy(tmp_path, target=0.95, max_scenarios=2700, **options)["stop_reason"] == "plateau"
 
 
 @pytest.mark.parametrize(
