@@ -19,7 +19,7 @@ USUAL_ROUNDS = 10  # a study of more and smaller rounds spends less on each
 LEAST_GAP = 0.15  # of the way from the target to perfection; a model is taken to lie so far, however modest it is
 REGRET_EVIDENCE = 10.0  # over the target, so many validation scenarios are likely to prove a regret
 LEAST_LEFT = 0.05  # of the allowance, after the looks of a study of an older format
-NEGLIGIBLE_LEFT = 1e-9  # so that no share is ever rounded to nothing
+NEGLIGIBLE_LEFT = 1e-9  # what is left is halved again and again, and must not be rounded to nothing
 
 
 def look_share(
@@ -40,8 +40,7 @@ def look_share(
     allowance = max(1 - spent_in_older_formats, LEAST_LEFT)
     left = max(allowance - spent, NEGLIGIBLE_LEFT)
     if rounds_left == 1:
-        # Once little is left it dwindles slowly, so that many small raises of the budget keep intervals of use.
-        return left * min(LAST_SHARE, 2 * left) if validation else None
+        return left * LAST_SHARE if validation else None
     # A long shot seldom ends a study, so the share falls off faster than the chance.
     share = min(_chance_of_success(stop, curve, validation) ** 2, MOST_SHARE)
     share *= min(USUAL_ROUNDS / (rounds_left + len(earlier)), 1)
