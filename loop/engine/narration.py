@@ -17,7 +17,7 @@ def round_line(settings: Settings, summary: Round, chosen: Floats | None = None)
     if summary.accuracy:
         line += f"Accuracy {accuracy_words(summary.accuracy)}."
     elif not summary.validation_scenarios:
-        line += "No accuracy yet: that needs runs of validation scenarios, which the study draws itself."
+        line += "No accuracy yet: the runs of its validation scenarios are still to come."
     else:
         candidate = scheme_name(settings.label.candidate)
         line += f"No accuracy yet: that needs enough scenarios that {candidate} wins, and enough that it loses."

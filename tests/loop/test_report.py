@@ -500,7 +500,11 @@ def test_the_saved_map_is_the_slice_that_was_asked_for(player, tmp_path, aleloop
             left, width, height = map(float, rectangle.groups())
             if left < 0.75 * 560:  # at the right edge all three stall, so `a` is the best there again
                 area_of_a += width * height / (560 * 300)
-    assert area_of_a == pytest.approx(0.5 * 0.8 - 0.2 * 0.2, abs=0.02)
+    steps = (np.arange(100) + 0.5) / 100
+    grid = pd.DataFrame([(x, y) for x in steps[:75] for y in steps if max(x, y) > 0.2], columns=["x", "y"])
+    advised = loop.recommend(player, grid.assign(kind=NASTY[0], count=2)).best_scheme
+    assert area_of_a == pytest.approx((advised == "a").sum() / 100**2, abs=0.005)
+    assert area_of_a == pytest.approx(0.5 * 0.8 - 0.2 * 0.2, abs=0.06)  # the truth, which 100 scenarios only sketch
     for axes, problem in (("x", "two different features"), ("x,speed", "unknown feature")):
         with pytest.raises(loop.InputError, match=f"--map: .*{problem}"):
             loop.report(player, tmp_path / "map.svg", axes=axes)
