@@ -24,7 +24,8 @@ def finishes(folder, seconds=None):
 
 def stored_runs(folder):
     with contextlib.suppress(loop.InputError):
-        return loop.export(folder, runs=True).to_csv(index=False, header=False).splitlines()
+        # As values, since pandas turns the seeds into floats once a skipped run leaves one empty.
+        return list(loop.export(folder, runs=True).astype(object).fillna("").itertuples(index=False, name=None))
     return []
 
 
