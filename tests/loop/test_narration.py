@@ -72,7 +72,7 @@ def test_a_round_says_why_it_has_no_accuracy_and_gives_up_no_target_on_little_ev
     def said(**figures):
         return round_line(SETTINGS, Round(number=1, rule=SETTINGS.label, training_scenarios=20, **figures))
 
-    assert "needs runs of validation scenarios" in said()
+    assert "the runs of its validation scenarios are still to come" in said()
     assert "that SCReAM v1 wins, and enough that it loses" in said(validation_scenarios=60)
     never = MoreRuns(estimate=None, low=None, high=None)
     assert "out of reach" not in said(accuracy=Estimate(estimate=0.615, low=0.45, high=0.8), more_runs=never)
