@@ -20,7 +20,7 @@ def sample(union: BoxUnion, count: int, rng: np.random.Generator, taken: Floats 
 
     With a population they lie near its sessions, as far as the union holds enough of those.
     """
-    if taken is None and union.population is None and len(union.bounds) and np.isinf(union.space.size):
+    if taken is None and union.population is None and np.isinf(_size(union)):
         return sample_independently(union, count, rng)  # no two draws are the same
     seen = set() if taken is None else set(row_keys(taken[union.membership(taken).any(axis=1)].astype(float)))
     if union.population is None:
